@@ -1,0 +1,1 @@
+"""One interface per kind of device, and the drivers behind them."""

@@ -1,0 +1,70 @@
+"""What every LCD driver offers."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+PANEL_SHAPE = (104, 160)
+OPAQUE, CLEAR = 0, 3
+DEFAULT_CONTRAST = 95
+
+Bitmap = NDArray[np.uint8]
+"""Levels from OPAQUE to CLEAR, upright as seen from behind the camera, of shape `Mounting.shape`."""
+
+
+@dataclass(frozen=True)
+class Mounting:
+    """How the panel sits in front of the lens.
+
+    `orientation` 0 to 3 is the number of anticlockwise quarter turns that take a bitmap to the
+    panel's own rows and columns; 4 to 7 mirror it left to right first. `inverted` is a panel that
+    goes dark when driven.
+    """
+
+    orientation: int = 0
+    inverted: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (PANEL_SHAPE[1], PANEL_SHAPE[0]) if self.orientation % 2 else PANEL_SHAPE
+
+    def to_panel(self, bitmap: Bitmap) -> Bitmap:
+        turned = np.rot90(bitmap[:, ::-1] if self.orientation >= 4 else bitmap, self.orientation % 4)
+        return CLEAR - turned if self.inverted else turned
+
+    def from_panel(self, drive: Bitmap) -> Bitmap:
+        turned = np.rot90(CLEAR - drive if self.inverted else drive, -(self.orientation % 4))
+        return turned[:, ::-1] if self.orientation >= 4 else turned
+
+
+class Lcd(Protocol):
+    """An open panel. Every call has a deadline, and reconnects and restores a panel that was lost."""
+
+    mounting: Mounting
+
+    @property
+    def identity(self) -> str: ...
+
+    @property
+    def contrast(self) -> int: ...
+
+    @property
+    def shown(self) -> Bitmap | None:
+        """The bitmap last sent, if any."""
+
+    def show(self, bitmap: Bitmap) -> None:
+        """Return once the bitmap is in the display RAM. The liquid crystal has not settled yet."""
+
+    def undisturbed(self) -> bool:
+        """Say whether the panel has held the last bitmap ever since `show`: no reset, no button."""
+
+    def set_contrast(self, contrast: int) -> None:
+        """Set the controller's raw contrast byte, 0 to 255."""
+
+    def set_grey_gap(self, gap: int) -> None:
+        """Set the gap between the two greys, 0 (narrow) to 3 (wide)."""
+
+    def close(self) -> None:
+        """Release the device. Closing twice is harmless."""

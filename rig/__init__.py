@@ -1,0 +1,1 @@
+"""Light fields and depth from an LCD programmable-aperture camera."""

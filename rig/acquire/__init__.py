@@ -1,0 +1,1 @@
+"""Plans, the runner, metering and the verdict on each shot."""

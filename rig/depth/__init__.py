@@ -1,0 +1,1 @@
+"""Coded-aperture depth and the all-in-focus image."""

@@ -1,0 +1,1 @@
+"""Demultiplexing, disparity and refocusing."""

@@ -1,0 +1,1 @@
+"""Grid geometry, mask sets, scoring and design."""

@@ -1,0 +1,1 @@
+"""Shared operators and solvers, denoising and blind deconvolution."""

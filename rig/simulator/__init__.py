@@ -1,0 +1,1 @@
+"""The simulated rig: scene, optics, panel, sensor and faults."""

@@ -1,0 +1,50 @@
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--hardware", action="store_true", help="also test the real devices in your settings")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """Keep each test away from the user's settings, calibrations and caches."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("RIG_HOME", str(home))
+    return home
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "RIG_TEST_DATA" not in os.environ:
+        pytest.skip("RIG_TEST_DATA does not name a folder of real pictures")
+    return Path(os.environ["RIG_TEST_DATA"])
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run_rig(capsys, monkeypatch):
+    """Run the `rig` command in this process."""
+    from rig.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rig", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Outcome(stopped.value.code or 0, *capsys.readouterr())
+
+    return run
