@@ -1,0 +1,47 @@
+"""PSF banks as NumPy `.npz` archives that hold `kernels` and `depths_m`."""
+
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from rig import atomic
+from rig.depth.bank import PsfBank, check_shapes
+from rig.errors import RigError
+
+_NAMES = ("kernels", "depths_m")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, ValueError, EOFError, RuntimeError, OSError)
+
+
+def load_bank(path: Path) -> PsfBank:
+    """Read a bank. Nothing is unpickled, and sizes are checked before any array is read."""
+    if not Path(path).is_file():
+        raise RigError(f"There is no PSF bank at {path}.")
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                check_shapes(*(_stored_shape(archive, name) for name in _NAMES))
+                return PsfBank(*(np.lib.format.read_array(archive.open(f"{name}.npy")) for name in _NAMES))
+        except RigError as error:
+            raise RigError(f"{path}: {error}") from None
+        except _DAMAGE as error:
+            raise RigError(f"{path} is damaged or is not an .npz archive; save the bank again.") from error
+
+
+def save_bank(bank: PsfBank, path: Path) -> None:
+    with atomic.replacing(Path(path)) as scratch, open(scratch, "wb") as file:
+        np.savez_compressed(file, kernels=bank.kernels, depths_m=bank.depths_m)
+
+
+def _stored_shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
+    if f"{name}.npy" not in archive.namelist():
+        raise RigError(f"A PSF bank holds the arrays `kernels` and `depths_m`, and this has no `{name}`.")
+    with archive.open(f"{name}.npy") as member:
+        first_version = np.lib.format.read_magic(member) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read(member)
+    if dtype.kind not in "biuf":
+        raise RigError(f"The PSF bank's {name} must be real numbers, not {dtype}.")
+    return shape

@@ -1,0 +1,71 @@
+"""Ready-made mask sets: (M, N) arrays with a row per exposure and a column per cell, 0 opaque to 1 clear."""
+
+import functools
+
+import numpy as np
+
+from rig import limits
+from rig.arrays import Floats
+from rig.errors import RigError
+
+_SEARCH_EFFORT = 40_000
+
+
+def cell_count(rows: int, cols: int) -> int:
+    """Return the cells in a grid, refusing one that is empty or past the limit."""
+    if min(rows, cols) < 1:
+        raise RigError(f"A grid needs at least one row and one column, not {rows} x {cols}.")
+    limits.require_at_most(max(rows, cols), limits.MAX_GRID_SIDE, "Cells along one side of the grid")
+    return rows * cols
+
+
+def scan_set(rows: int, cols: int) -> Floats:
+    """Open one cell at a time."""
+    return np.eye(cell_count(rows, cols))
+
+
+def paper_set() -> Floats:
+    """Nine masks for a 3 x 3 grid by the rule of Ruiz et al.: five open in each, each cell open five times.
+
+    They draw such a set at random, and about 40% of draws are singular. This is the best cyclic one.
+    """
+    return _cyclic_set(9, 5)
+
+
+def default_set(rows: int, cols: int) -> Floats:
+    """As many masks as cells, each a little over half open, chosen for low noise. Never singular."""
+    cells = cell_count(rows, cols)
+    return _cyclic_set(cells, cells // 2 + 1) if cells > 2 else np.eye(cells)
+
+
+def _cyclic_set(cells: int, open_cells: int) -> Floats:
+    first = np.array(_best_first_mask(cells, open_cells))
+    return np.stack([np.roll(first, shift) for shift in range(cells)])
+
+
+@functools.cache
+def _best_first_mask(cells: int, open_cells: int) -> tuple[float, ...]:
+    """Descend from several masks by swapping an open cell with a closed one."""
+    # Squares modulo a prime of the form 4k + 3 are the closed cells of an S-matrix, which is the optimum.
+    squares = np.isin(np.arange(cells), np.arange(1, cells) ** 2 % cells)
+    random = np.random.default_rng(0)
+    orders = [np.argsort(squares, kind="stable")]
+    orders += [random.permutation(cells) for _ in range(min(40, _SEARCH_EFFORT // cells**2))]
+    found = [_descend(np.isin(np.arange(cells), order[:open_cells]).astype(float)) for order in orders]
+    return tuple(min(found, key=lambda mask: _noise_gain(np.fft.fft(mask))))
+
+
+def _descend(mask: Floats) -> Floats:
+    waves = np.fft.fft(np.eye(len(mask)))
+    while True:
+        spectrum, opened, closed = np.fft.fft(mask), np.flatnonzero(mask), np.flatnonzero(mask == 0)
+        gains = np.stack([_noise_gain(spectrum - waves[cell] + waves[closed]) for cell in opened])
+        if gains.min() >= _noise_gain(spectrum):
+            return mask
+        close, reopen = np.unravel_index(gains.argmin(), gains.shape)
+        mask[opened[close]], mask[closed[reopen]] = 0, 1
+
+
+def _noise_gain(spectra: np.ndarray) -> Floats:
+    """A cyclic set's singular values are its first mask's spectrum. Rounding breaks ties alike everywhere."""
+    return np.mean(1 / (spectra.real**2 + spectra.imag**2 + 1e-6), axis=-1).round(9)
