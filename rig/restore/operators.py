@@ -1,0 +1,99 @@
+"""Convolution and gradients on the last two axes of an array, in float32.
+
+Products of spectra wrap at the borders. `pad` moves that seam away from the picture and `crop` undoes it.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from rig.arrays import Floats
+
+Spectrum = NDArray[np.inexact[Any]]
+
+
+def kernel_spectrum(kernel: Floats, shape: tuple[int, ...]) -> Spectrum:
+    """Return the `rfft2`, on a plane of `shape`, of (..., K, L) kernels centred on their middle sample."""
+    rows, cols = (
+        (np.arange(taps) - taps // 2) % side for taps, side in zip(kernel.shape[-2:], shape[-2:], strict=True)
+    )
+    plane = np.zeros((*kernel.shape[:-2], *shape[-2:]), np.float32)
+    np.add.at(plane, (..., rows[:, None], cols), kernel.astype(np.float32))
+    return fft.rfft2(plane)
+
+
+def apply_spectrum(images: Floats, spectrum: Spectrum) -> Floats:
+    """Convolve with wrapping borders. The adjoint is the same call with `spectrum.conj()`."""
+    return fft.irfft2(fft.rfft2(images) * spectrum, images.shape[-2:], overwrite_x=True)
+
+
+def central_taps(plane: Floats, size: int) -> Floats:
+    """Return the `size` x `size` samples around the origin of a wrapping plane, such as a correlation."""
+    lags = np.arange(size) - size // 2
+    return plane[..., lags[:, None] % plane.shape[-2], lags % plane.shape[-1]]
+
+
+def fast_shape(shape: tuple[int, ...], margin: int = 0) -> tuple[int, int]:
+    """Return the smallest even size that transforms quickly and leaves `margin` on every side."""
+    height, width = (2 * fft.next_fast_len((side + 1) // 2 + margin, real=True) for side in shape[-2:])
+    return height, width
+
+
+def pad(images: Floats, margin: int) -> Floats:
+    """Extend to `fast_shape`, with the picture at (margin, margin).
+
+    Each border is mirrored and fades into the mirror of the opposite one, so the result wraps smoothly.
+    """
+    padded = np.asarray(images, np.float32)
+    for axis, total in zip((-2, -1), fast_shape(images.shape, margin), strict=True):
+        side = padded.shape[axis]
+        gap = total - side
+        mirrored = np.pad(np.arange(side), gap, "symmetric")
+        fade = (np.sin(np.pi / 2 * (np.arange(gap) + 0.5) / max(gap, 1)) ** 2).astype(np.float32)
+        fade = fade[:, None] if axis == -2 else fade
+        bridge = (
+            padded.take(mirrored[gap + side :], axis) * (1 - fade) + padded.take(mirrored[:gap], axis) * fade
+        )
+        after, before = np.split(bridge, [gap - margin], axis)
+        padded = np.concatenate([before, padded, after], axis)
+    return padded
+
+
+def crop(padded: Floats, shape: tuple[int, ...], margin: int) -> Floats:
+    """Undo `pad`, given the original shape."""
+    return padded[..., margin : margin + shape[-2], margin : margin + shape[-1]]
+
+
+def convolve(images: Floats, kernel: Floats) -> Floats:
+    """Convolve with mirrored borders, keeping the size. Leading axes broadcast."""
+    margin = max(kernel.shape[-2:]) // 2
+    plane = fast_shape(images.shape, margin)
+    widths = [(margin, total - side - margin) for total, side in zip(plane, images.shape[-2:], strict=True)]
+    padded = np.pad(np.asarray(images, np.float32), [(0, 0)] * (images.ndim - 2) + widths, "symmetric")
+    return crop(apply_spectrum(padded, kernel_spectrum(kernel, plane)), images.shape, margin)
+
+
+def gradient(images: Floats) -> Floats:
+    """Return forward differences down and across, as (2, ..., H, W), zero at the far border."""
+    slopes = np.zeros((2, *images.shape), images.dtype)
+    np.subtract(images[..., 1:, :], images[..., :-1, :], out=slopes[0, ..., :-1, :])
+    np.subtract(images[..., 1:], images[..., :-1], out=slopes[1, ..., :-1])
+    return slopes
+
+
+def gradient_adjoint(slopes: Floats) -> Floats:
+    down, across = slopes[0, ..., :-1, :], slopes[1, ..., :-1]
+    images = np.zeros(slopes.shape[1:], slopes.dtype)
+    images[..., 1:, :] = down
+    images[..., :-1, :] -= down
+    images[..., 1:] += across
+    images[..., :-1] -= across
+    return images
+
+
+def gradient_power(shape: tuple[int, ...]) -> Floats:
+    """Return the half-spectrum of `gradient_adjoint(gradient(.))` away from the borders: 0 to 8."""
+    down, across = fft.fftfreq(shape[-2])[:, None], fft.rfftfreq(shape[-1])
+    return (4 * np.sin(np.pi * down) ** 2 + 4 * np.sin(np.pi * across) ** 2).astype(np.float32)
