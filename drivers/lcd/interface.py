@@ -1,7 +1,7 @@
 """What every LCD driver offers."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 PANEL_SHAPE = (104, 160)
 OPAQUE, CLEAR = 0, 3
 DEFAULT_CONTRAST = 95
+DEFAULT_GREY_GAP = 3
 
 Bitmap = NDArray[np.uint8]
 """Levels from OPAQUE to CLEAR, upright as seen from behind the camera, of shape `Mounting.shape`."""
@@ -68,3 +69,37 @@ class Lcd(Protocol):
 
     def close(self) -> None:
         """Release the device. Closing twice is harmless."""
+
+
+@dataclass(frozen=True)
+class BoardStatus:
+    """What a board says of itself. The panel cannot be read, so `checksum` is of the board's copy.
+
+    `boot` is new after every reset, `changes` counts the frames shown since, and `source` is what
+    put up the present one: "reset", "host" or "button".
+    """
+
+    boot: str
+    changes: int
+    source: str
+    checksum: str
+    contrast: int
+    grey_gap: int
+
+
+@runtime_checkable
+class StoresMasks(Protocol):
+    """The extra abilities of a panel behind a board. Names are 1 to 24 of a-z, 0-9, - and _."""
+
+    def status(self) -> BoardStatus: ...
+
+    def stored_masks(self) -> list[str]: ...
+
+    def store_mask(self, name: str, bitmap: Bitmap) -> None:
+        """Keep a mask in flash with the present contrast and grey gap, replacing any of that name."""
+
+    def read_mask(self, name: str) -> Bitmap: ...
+
+    def show_stored(self, name: str) -> None: ...
+
+    def delete_mask(self, name: str) -> None: ...

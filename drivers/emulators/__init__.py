@@ -1,0 +1,1 @@
+"""Software stand-ins for the hardware, placed underneath the real drivers."""

@@ -1,0 +1,36 @@
+"""Checks and packing that every LCD driver applies before anything is sent."""
+
+import numpy as np
+
+from drivers.errors import Unsupported
+from drivers.lcd.interface import CLEAR, OPAQUE, Bitmap, Mounting
+from firmware_protocol import pixels
+from firmware_protocol.uc1610 import CONTRASTS, GREY_GAPS
+
+
+def to_frame(bitmap: Bitmap, mounting: Mounting) -> bytes:
+    """Return the display RAM that shows an upright bitmap on a panel so mounted."""
+    bitmap = np.asarray(bitmap)
+    if bitmap.shape != mounting.shape:
+        raise Unsupported(f"The mask has shape {bitmap.shape}; as mounted, the panel needs {mounting.shape}.")
+    if bitmap.dtype.kind not in "iu" or bitmap.min() < OPAQUE or bitmap.max() > CLEAR:
+        raise Unsupported("The panel has four levels; give whole numbers from 0 (opaque) to 3 (clear).")
+    return pixels.pack(mounting.to_panel(bitmap.astype(np.uint8)))
+
+
+def to_bitmap(frame: bytes, mounting: Mounting) -> Bitmap:
+    return np.ascontiguousarray(mounting.from_panel(pixels.unpack(frame)))
+
+
+def checked_contrast(contrast: int) -> int:
+    return _checked(contrast, CONTRASTS, "contrast")
+
+
+def checked_grey_gap(gap: int) -> int:
+    return _checked(gap, GREY_GAPS, "grey gap")
+
+
+def _checked(value: int, count: int, name: str) -> int:
+    if value not in range(count):
+        raise Unsupported(f"The panel has no {name} {value}; give a whole number from 0 to {count - 1}.")
+    return int(value)
