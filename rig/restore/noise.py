@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rig.arrays import Flags, Floats
 from rig.errors import RigError
 
-MAX_PATCHES = 24_000
+MAX_PATCHES = 16_000
 BRIGHTNESS_BANDS = 5
 QUIET_SHARE = 0.15
 
@@ -26,19 +26,27 @@ def estimate_noise(pixels: Floats, clipped: Flags | None = None, mosaic: bool = 
     # Components found on one half are measured on the other: their own half would flatter them.
     first, second = np.array_split(patches, 2)
     energies = np.concatenate([first @ _components(second), second @ _components(first)]) ** 2
-    weak = energies.shape[1] // 4
-    # Component 0 is the mean that was removed. The strongest few are smooth shading, which does no harm.
-    measure, texture = energies[:, 1 : 1 + weak].mean(1), energies[:, 1 + weak : -3].mean(1)
+    weak = energies.shape[1] // 8
+    # Component 0 is the mean that was removed. The strongest are colour and shading, which do no harm.
+    measure, texture = energies[:, 1 : 1 + weak].mean(1), energies[:, 1 + weak : 6 * weak].mean(1)
     bands = np.array_split(np.argsort(brightness), BRIGHTNESS_BANDS if len(patches) > 2000 else 1)
-    quietest = [band[np.argsort(texture[band])[: max(8, int(QUIET_SHARE * len(band)))]] for band in bands]
-    variances = np.array([measure[chosen].mean() for chosen in quietest])
+    variances = np.array([_floor(measure[band], texture[band]) for band in bands])
     # A band far above the quietest one holds texture throughout.
     return float(np.sqrt(np.median(variances[variances <= 4 * variances.min()])))
 
 
+def _floor(measure: Floats, texture: Floats) -> float:
+    """Return the mean measure of the quietest patches, less what their texture still leaks into it."""
+    count = max(4, int(QUIET_SHARE * len(measure)))
+    quietest, runners_up = np.argsort(texture)[: 2 * count].reshape(2, count)
+    level, busyness = measure[quietest].mean(), texture[quietest].mean()
+    leak = (measure[runners_up].mean() - level) / (texture[runners_up].mean() - busyness + 1e-30)
+    return float(max(level - np.clip(leak, 0, 0.5) * max(busyness - level, 0), level / 4))
+
+
 def _patches(pixels: Floats, clipped: Flags | None, mosaic: bool) -> Floats:
     height, width, channels = pixels.shape
-    side, stride = (8 if channels == 1 else 5), (2 if mosaic else 1)
+    side, stride = (10, 2) if mosaic else (8 if channels == 1 else 6, 1)
     if min(height, width) < 2 * side:
         raise RigError(f"A {width} x {height} picture is too small to measure its noise; use a larger one.")
     rows, cols = (height - side) // stride + 1, (width - side) // stride + 1

@@ -15,7 +15,8 @@ def noisy(pixels, std):
 @pytest.mark.parametrize("std", [0.0005, 0.003, 0.02])
 @pytest.mark.parametrize("kind", ["grey", "colour", "mosaic"])
 def test_noise_is_told_from_texture(kind, std):
-    scene = ndimage.gaussian_filter(data.coffee() / 255, (1, 1, 0))
+    softness = 1.5 if kind == "mosaic" else 1  # each colour of a mosaic is sampled more coarsely
+    scene = ndimage.gaussian_filter(data.coffee() / 255, (softness, softness, 0))
     pixels = {"grey": scene[..., 1], "colour": scene, "mosaic": bayer.mosaic(scene, "RGGB")}[kind]
     assert estimate_noise(noisy(pixels, std), mosaic=kind == "mosaic") == pytest.approx(std, rel=0.1)
 
