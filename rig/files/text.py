@@ -1,0 +1,26 @@
+"""Reading a user's file, within a limit on its size."""
+
+from pathlib import Path
+
+from rig.errors import RigError
+from rig.limits import MAX_TEXT_BYTES, require_at_most
+
+
+def require_file(path: Path, limit_bytes: int) -> None:
+    if not path.is_file():
+        raise RigError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+    require_at_most(path.stat().st_size, limit_bytes, f"Bytes in {path}")
+
+
+def read_limited(path: Path, limit_bytes: int) -> bytes:
+    require_file(path, limit_bytes)
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    """Return UTF-8 text without its byte-order mark, and with plain newlines."""
+    require_file(path, MAX_TEXT_BYTES)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise RigError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
