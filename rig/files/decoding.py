@@ -41,11 +41,14 @@ class Stored:
         return self.samples[..., -1:] if self.samples.shape[2] in (2, 4) else None
 
 
-def decode(content: bytes, kind: Format, name: str) -> Stored:
+def decode(content: bytes, kind: Format, name: str, max_pixels: int = MAX_PIXELS) -> Stored:
     if kind == "raw":
         raise RigError(f"{name} is not a PNG, TIFF or JPEG picture.")
     with refusing_damage(name):
-        stored = _tiff(content, name) if kind == "tiff" else _png_or_jpeg(content, kind, name)
+        if kind == "tiff":
+            stored = _tiff(content, name, max_pixels)
+        else:
+            stored = _png_or_jpeg(content, kind, name, max_pixels)
     if not stored.samples.size:
         raise RigError(f"{name} holds no pixels.")
     return stored
@@ -58,13 +61,13 @@ def turn_upright(samples: NDArray[Any], orientation: int) -> NDArray[Any]:
     return samples[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-def _png_or_jpeg(content: bytes, kind: Format, name: str) -> Stored:
+def _png_or_jpeg(content: bytes, kind: Format, name: str, max_pixels: int) -> Stored:
     from PIL import Image, JpegImagePlugin, PngImagePlugin
 
     # Image.open would apply Pillow's own, lower limit on pixels.
     opener = PngImagePlugin.PngImageFile if kind == "png" else JpegImagePlugin.JpegImageFile
     with opener(io.BytesIO(content)) as image:
-        require_at_most(image.width * image.height, MAX_PIXELS, f"Pixels in {name}")
+        require_at_most(image.width * image.height, max_pixels, f"Pixels in {name}")
         if image.mode == "CMYK":
             raise _not_rgb(name)
         info = dict(image.info)
@@ -88,7 +91,7 @@ def _png_or_jpeg(content: bytes, kind: Format, name: str) -> Stored:
     )
 
 
-def _tiff(content: bytes, name: str) -> Stored:
+def _tiff(content: bytes, name: str, max_pixels: int) -> Stored:
     settings = inspect_container(content, name)
     with tifffile.TiffFile(io.BytesIO(content)) as tiff:
         series, page = tiff.series[0], tiff.pages.first
@@ -97,7 +100,7 @@ def _tiff(content: bytes, name: str) -> Stored:
         if several or not (len(shape) == 2 or (len(shape) == 3 and (planar or shape[2] <= 4))):
             raise RigError(f"{name} holds a stack of pictures. Save each as a file of its own.")
         height, width = shape[1:] if planar else shape[:2]
-        require_at_most(height * width, MAX_PIXELS, f"Pixels in {name}")
+        require_at_most(height * width, max_pixels, f"Pixels in {name}")
         samples = series.asarray()
         samples = np.moveaxis(samples, 0, -1) if planar else np.atleast_3d(samples)
         samples, white = _as_grey_or_rgb(samples, page, name)

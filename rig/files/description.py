@@ -1,0 +1,67 @@
+"""What must travel with a light field's pixels for them to mean the same elsewhere."""
+
+import math
+
+from pydantic import PositiveFloat
+
+from rig.display import NEUTRAL
+from rig.files.pictures import Curve
+from rig.lightfield.metric import Geometry
+from rig.record import Record
+
+SIDECAR = "lightfield.json"
+VALID_FILE = "valid.npy"
+SIMULATED_LABEL = "SIMULATED DATA"
+Gains = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+class Description(Record):
+    """Where pixels came from, and the camera that saw them as far as it is known.
+
+    Attributes:
+        white_balance: for display; arrays stay in the sensor's colours.
+        axis_px: the (y, x) at which the lens's axis meets these pixels, if that is not their middle.
+        baseline_mm: the horizontal spacing of views.
+        focus_distance_m: where disparity is zero; None with a baseline means at infinity.
+    """
+
+    name: str = ""
+    simulated: bool = False
+    white_balance: Gains = NEUTRAL
+    focal_length_px: PositiveFloat | None = None
+    pixel_um: PositiveFloat | None = None
+    axis_px: tuple[float, float] | None = None
+    baseline_mm: PositiveFloat | None = None
+    focus_distance_m: PositiveFloat | None = None
+
+    @property
+    def geometry(self) -> Geometry | None:
+        return Geometry.if_known(self.baseline_mm, self.focal_length_px, self.focus_distance_m or math.inf)
+
+    @property
+    def label(self) -> str:
+        """The words that every exported file carries, where its format has room for them."""
+        return SIMULATED_LABEL if self.simulated else ""
+
+    def axis(self, shape: tuple[int, ...]) -> tuple[float, float]:
+        return self.axis_px or ((shape[0] - 1) / 2, (shape[1] - 1) / 2)
+
+
+class Encoding(Record):
+    """How codes stand for views: `view = decode(code) * white / gains`, alike for every view."""
+
+    curve: Curve = "linear"
+    white: PositiveFloat = 1.0
+    gains: Gains = NEUTRAL
+
+
+class Sidecar(Record):
+    """The JSON file beside an exported light field."""
+
+    grid: tuple[int, int]
+    shape: tuple[int, int]
+    baseline_ratio: PositiveFloat
+    encoding: Encoding
+    description: Description
+    notes: tuple[str, ...]
+    made_with: dict[str, object]
