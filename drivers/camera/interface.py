@@ -1,7 +1,7 @@
 """What every camera driver offers."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
 @dataclass(frozen=True)
@@ -57,3 +57,11 @@ class Camera(Protocol):
 
     def close(self) -> None:
         """Release the device. Closing twice is harmless."""
+
+
+@runtime_checkable
+class SelectsRaw(Protocol):
+    """The extra ability of a camera whose file format can be set from the computer."""
+
+    def select_raw(self) -> None:
+        """Switch to RAW without a JPEG, and read it back."""

@@ -100,8 +100,7 @@ class BoardLink:
 
     def close(self) -> None:
         if self._port is not None:
-            with suppress(*_PORT_ERRORS):
-                self._port.close()
+            _close(self._port)
             self._port = None
 
     def _reconnect(self) -> serial.SerialBase:
@@ -119,18 +118,26 @@ class BoardLink:
         failure: DeviceError = DeviceNotFound(
             f"{wanted} attached; plug it in, or run `rig lcd flash` to set up a new one."
         )
+        boards = []
         for candidate in self._candidates(self.identity):
             try:
                 candidate.port.open()
-                self.identity = self._identify(candidate)
-                return candidate.port
+                boards.append((self._identify(candidate), candidate.port))
+                continue
             except DeviceError as error:
                 failure = error
             except _PORT_ERRORS as error:
                 failure = _explain(error, candidate.port.port)
-            with suppress(*_PORT_ERRORS):
-                candidate.port.close()
-        raise failure
+            _close(candidate.port)
+        if len(boards) > 1:
+            for _, port in boards:
+                _close(port)
+            names = ", ".join(port.port for _, port in boards)
+            raise DeviceNotFound(f"Several LCD boards answer ({names}); pick one with `rig lcd find --port`.")
+        if not boards:
+            raise failure
+        self.identity, port = boards[0]
+        return port
 
     def _identify(self, candidate: Candidate) -> str:
         port = candidate.port
@@ -153,17 +160,20 @@ class BoardLink:
         self._sequence = (self._sequence + 1) % codec.SEQUENCES
         port.write(codec.encode(self._sequence, words))
         decoder = codec.Decoder()
-        deadline = time.monotonic() + port.timeout
+        deadline = time.monotonic() + 2 * port.timeout  # silence ends the wait sooner; this ends babble
         while received := port.read(max(1, port.in_waiting)):
             for message in decoder.feed(received):
                 # MicroPython's prompt echoes the request, checksum and all.
                 if message.sequence == self._sequence and message.words[0] in ("ok", "error"):
                     return message
-            if time.monotonic() > deadline and not port.in_waiting:
-                break
-            if time.monotonic() > deadline + port.timeout:
+            if time.monotonic() > deadline:
                 break
         return None
+
+
+def _close(port: serial.SerialBase) -> None:
+    with suppress(*_PORT_ERRORS):
+        port.close()
 
 
 def _accepted(reply: codec.Message) -> list[str]:

@@ -1,0 +1,139 @@
+"""A camera that a person fires, and whose maker's software saves each picture into a folder."""
+
+import io
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import rawpy
+
+from drivers.camera.freshness import FreshnessCheck, is_jpeg
+from drivers.camera.interface import CameraInfo, CapturedFile, Exposure
+from drivers.errors import DeviceError, DeviceNotFound, TransientError, Unsupported
+
+_IGNORED_SUFFIXES = frozenset((".tmp", ".part", ".partial", ".xmp", ".db", ".ini"))
+_LARGEST_FILE_BYTES = 2**30
+_Version = tuple[int, int]  # size and modification time
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How long to wait: for the person, for the RAW file after any other, and for a file to stop growing."""
+
+    person_s: float = 600.0
+    raw_s: float = 30.0
+    still_s: float = 0.5
+    poll_s: float = 0.1
+
+
+class FolderCamera:
+    """A `Camera` that reads the folder and its subfolders, and never changes them.
+
+    While it waits it calls `on_wait` with what the person should do, about ten times a second.
+    An exception from `on_wait` cancels the capture.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        on_wait: Callable[[str], None],
+        patience: Patience = Patience(),  # noqa: B008
+    ) -> None:
+        if not folder.is_dir():
+            raise DeviceNotFound(
+                f"There is no folder {folder} to watch; name one with `rig camera use --folder FOLDER`."
+            )
+        self._folder, self._on_wait, self._patience = folder, on_wait, patience
+        self._freshness = FreshnessCheck()
+
+    def info(self) -> CameraInfo:
+        return CameraInfo("Watched folder", needs_person=True)
+
+    def exposure(self) -> Exposure:
+        return Exposure()
+
+    def set_exposure(self, wanted: Exposure) -> Exposure:
+        if wanted != Exposure():
+            raise Unsupported("A watched folder cannot set the exposure; set it on the camera.")
+        return wanted
+
+    def problems(self) -> list[str]:
+        return []
+
+    def battery_percent(self) -> int | None:
+        return None
+
+    def capture(self) -> CapturedFile:
+        patience = self._patience
+        before = self._listing()
+        self._freshness.before_trigger()
+        judged: dict[Path, _Version] = {}
+        new: dict[Path, _Version] = {}
+        changed_at = time.monotonic()
+        while True:
+            self._on_wait("Receiving the picture" if new else "Press the shutter once")
+            time.sleep(patience.poll_s)
+            # A known name or version is a picture from before the mask: still being written, or renamed.
+            old_versions = set(before.values())
+            listing = self._listing().items()
+            now = {path: found for path, found in listing if path not in before and found not in old_versions}
+            if now != new:
+                new, changed_at = now, time.monotonic()
+            still_s = time.monotonic() - changed_at
+            if still_s >= patience.still_s and new != judged:
+                with suppress(OSError):  # Windows locks a file while it is written
+                    raws = {path: content for path in new if (content := _whole_raw(path))}
+                    judged = new
+                    if raws:
+                        return self._only(raws)
+            if new and still_s > patience.raw_s:
+                raise DeviceError(f"{min(new).name} is not a whole RAW file; set the camera to save RAW.")
+            if still_s > patience.person_s:
+                raise DeviceError(
+                    f"No picture reached {self._folder} in {patience.person_s:.0f} s; "
+                    "check where the camera's software saves them."
+                )
+
+    def preview(self) -> bytes:
+        raise Unsupported("A watched folder has no live view; use the camera's own.")
+
+    def close(self) -> None:
+        pass
+
+    def _only(self, raws: dict[Path, bytes]) -> CapturedFile:
+        if len(raws) > 1:
+            names = " and ".join(sorted(path.name for path in raws))
+            raise TransientError(f"{names} came for one mask; press the shutter only once.")
+        [(path, content)] = raws.items()
+        return self._freshness.accept(path.name, content)
+
+    def _listing(self) -> dict[Path, _Version]:
+        if not self._folder.is_dir():
+            raise TransientError(f"The folder {self._folder} has gone; reconnect its drive.")
+        versions = {}
+        for folder, subfolders, names in os.walk(self._folder):
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            for path in (Path(folder, name) for name in names if not name.startswith(".")):
+                if path.suffix.lower() not in _IGNORED_SUFFIXES:
+                    with suppress(FileNotFoundError):
+                        status = path.stat()
+                        versions[path] = (status.st_size, status.st_mtime_ns)
+        return versions
+
+
+def _whole_raw(path: Path) -> bytes | None:
+    """Return the file's content if all of its sensor data decodes."""
+    if not path.is_file() or path.stat().st_size > _LARGEST_FILE_BYTES:
+        return None
+    content = path.read_bytes()
+    if is_jpeg(content):
+        return None
+    try:
+        with rawpy.imread(io.BytesIO(content)) as raw:
+            raw.unpack()
+    except rawpy.LibRawError:
+        return None
+    return content

@@ -1,0 +1,138 @@
+"""This user's devices and lens, kept in one TOML file, and the devices that it names."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from drivers.camera.interface import Camera
+from drivers.lcd.interface import DEFAULT_CONTRAST, DEFAULT_GREY_GAP, Lcd, Mounting
+from rig.files.toml import read_model, write_model
+from rig.files.validation import validate
+from rig.folders import config_folder
+from rig.units import parse_seconds
+
+
+def _typed_seconds(value: object) -> object:
+    return parse_seconds(value) if isinstance(value, str) else value
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class LcdSettings(_Table):
+    """`port` bypasses the search. `identity` is the board's id, or the FT232H's serial number."""
+
+    driver: Literal["serial", "ft232h"] = "serial"
+    port: str | None = None
+    identity: str | None = None
+    contrast: int = Field(DEFAULT_CONTRAST, ge=0, le=255)
+    grey_gap: int = Field(DEFAULT_GREY_GAP, ge=0, le=3)
+    orientation: int = Field(0, ge=0, le=7)
+    inverted: bool = False
+    settle_s: Annotated[float, BeforeValidator(_typed_seconds)] = Field(1.0, ge=0, le=60)
+
+    @property
+    def mounting(self) -> Mounting:
+        return Mounting(self.orientation, self.inverted)
+
+    @field_validator("identity")
+    @classmethod
+    def _lower_case(cls, identity: str | None) -> str | None:
+        return identity.lower() if identity else None
+
+
+class CameraSettings(_Table):
+    """`model` and `port` are libgphoto2's, and needed only to pick among cameras or for PTP/IP."""
+
+    driver: Literal["gphoto2", "folder"] = "gphoto2"
+    model: str | None = None
+    port: str | None = None
+    folder: Path | None = None
+
+    @model_validator(mode="after")
+    def _folder_is_named(self) -> Self:
+        if self.driver == "folder" and not (self.folder and self.folder.expanduser().is_absolute()):
+            raise ValueError("the folder driver needs `folder`, the full path of the folder to watch")
+        return self
+
+
+class LensSettings(_Table):
+    """`focus_m` is the distance from the lens to the plane in focus, if known."""
+
+    focal_length_mm: float = Field(50.0, ge=1, le=5000)
+    focus_m: float | None = Field(None, gt=0)
+
+    @model_validator(mode="after")
+    def _focus_is_reachable(self) -> Self:
+        if self.focus_m is not None and self.focus_m * 1000 <= self.focal_length_mm:
+            raise ValueError("focus_m is within the focal length, where no lens can focus; give metres")
+        return self
+
+
+class Settings(_Table):
+    lcd: LcdSettings = LcdSettings()
+    camera: CameraSettings = CameraSettings()
+    lens: LensSettings = LensSettings()
+
+    def changed(self, **tables: Mapping[str, object]) -> "Settings":
+        """Return a checked copy, as in `settings.changed(lcd={"contrast": 120})`."""
+        current = self.model_dump()
+        merged = {name: {**current.get(name, {}), **values} for name, values in tables.items()}
+        return validate(Settings, current | merged, "Settings")
+
+
+def settings_path() -> Path:
+    return config_folder() / "settings.toml"
+
+
+def load_settings() -> Settings:
+    """Read the settings file. Without one, everything has its default."""
+    path = settings_path()
+    return read_model(path, Settings) if path.exists() else Settings()
+
+
+def save_settings(settings: Settings) -> None:
+    write_model(settings_path(), settings)
+
+
+def find_lcd(settings: Settings) -> Lcd:
+    """Open the panel without sending it anything, so as to see the state that it is in."""
+    lcd = settings.lcd
+    if lcd.driver == "ft232h":
+        from drivers.lcd.ft232h import Ft232hLcd
+
+        return Ft232hLcd(lcd.mounting, lcd.identity)
+    from drivers.lcd.serial_lcd import open_serial_lcd
+
+    return open_serial_lcd(lcd.mounting, lcd.port, lcd.identity)
+
+
+def open_lcd(settings: Settings) -> Lcd:
+    """Open the panel with its contrast and grey gap set, or raise DeviceNotFound."""
+    lcd = find_lcd(settings)
+    try:
+        lcd.set_contrast(settings.lcd.contrast)
+        lcd.set_grey_gap(settings.lcd.grey_gap)
+    except BaseException:
+        lcd.close()
+        raise
+    return lcd
+
+
+def open_camera(settings: Settings, on_wait: Callable[[str], None] = lambda instruction: None) -> Camera:
+    """Open the camera, or raise DeviceNotFound.
+
+    A camera that needs a person calls `on_wait` with what to do, several times a second while it
+    waits. Raise from `on_wait` to cancel the capture.
+    """
+    camera = settings.camera
+    if camera.driver == "folder" and camera.folder is not None:
+        from drivers.camera.folder import FolderCamera
+
+        return FolderCamera(camera.folder.expanduser(), on_wait)
+    from drivers.camera.gphoto import GphotoCamera
+
+    return GphotoCamera(config_folder() / "libgphoto2", camera.model, camera.port)
