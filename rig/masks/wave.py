@@ -50,14 +50,15 @@ def default_depths(masks: MaskSet, optics: Optics) -> Floats:
     unless the lens is focused so far away that little blur is left there.
     """
     at_infinity_px = -blur_px(masks.grid, optics, math.inf)
-    near, far = min(LARGEST_BLUR_PX, 2 * at_infinity_px), min(LARGEST_BLUR_PX, 0.9 * at_infinity_px)
+    closest_m = min(optics.focus_m / 2, optics.focal_length_mm / 100)
+    near = min(LARGEST_BLUR_PX, blur_px(masks.grid, optics, closest_m))
+    far = min(LARGEST_BLUR_PX, 0.9 * at_infinity_px)
     if tells_sides(masks):
-        near = LARGEST_BLUR_PX if optics.focus_m > 5 else near
         blurs = np.linspace(near, -far, 2 * _DEPTHS_PER_SIDE)
-    elif far >= LARGEST_BLUR_PX / 2 or optics.focus_m <= 5:
+    elif far >= near / 2:
         blurs = -np.linspace(far * SMALLEST_BLUR_PX / LARGEST_BLUR_PX, far, _DEPTHS_PER_SIDE)
     else:
-        blurs = np.linspace(LARGEST_BLUR_PX, SMALLEST_BLUR_PX, _DEPTHS_PER_SIDE)
+        blurs = np.linspace(near, near * SMALLEST_BLUR_PX / LARGEST_BLUR_PX, _DEPTHS_PER_SIDE)
     return optics.focus_m / (1 + blurs / at_infinity_px)
 
 
