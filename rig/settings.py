@@ -1,16 +1,20 @@
 """This user's devices and lens, kept in one TOML file, and the devices that it names."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from drivers.camera.interface import Camera
 from drivers.lcd.interface import DEFAULT_CONTRAST, DEFAULT_GREY_GAP, Lcd, Mounting
+from drivers.lcd.link import pico_ports
+from drivers.lcd.serial_lcd import open_serial_lcd
 from rig.files.toml import read_model, write_model
 from rig.files.validation import validate
 from rig.folders import config_folder
+from rig.record import Record
 from rig.units import parse_seconds
 
 
@@ -18,11 +22,7 @@ def _typed_seconds(value: object) -> object:
     return parse_seconds(value) if isinstance(value, str) else value
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
-
-
-class LcdSettings(_Table):
+class LcdSettings(Record):
     """`port` bypasses the search. `identity` is the board's id, or the FT232H's serial number."""
 
     driver: Literal["serial", "ft232h"] = "serial"
@@ -44,13 +44,14 @@ class LcdSettings(_Table):
         return identity.lower() if identity else None
 
 
-class CameraSettings(_Table):
+class CameraSettings(Record):
     """`model` and `port` are libgphoto2's, and needed only to pick among cameras or for PTP/IP."""
 
     driver: Literal["gphoto2", "folder"] = "gphoto2"
     model: str | None = None
     port: str | None = None
     folder: Path | None = None
+    pixel_um: float = Field(5.5, ge=0.5, le=100)
 
     @model_validator(mode="after")
     def _folder_is_named(self) -> Self:
@@ -59,7 +60,7 @@ class CameraSettings(_Table):
         return self
 
 
-class LensSettings(_Table):
+class LensSettings(Record):
     """`focus_m` is the distance from the lens to the plane in focus, if known."""
 
     focal_length_mm: float = Field(50.0, ge=1, le=5000)
@@ -72,10 +73,15 @@ class LensSettings(_Table):
         return self
 
 
-class Settings(_Table):
+class LampSettings(Record):
+    mains_hz: Literal[50, 60] = 50
+
+
+class Settings(Record):
     lcd: LcdSettings = LcdSettings()
     camera: CameraSettings = CameraSettings()
     lens: LensSettings = LensSettings()
+    lamp: LampSettings = LampSettings()
 
     def changed(self, **tables: Mapping[str, object]) -> "Settings":
         """Return a checked copy, as in `settings.changed(lcd={"contrast": 120})`."""
@@ -98,15 +104,23 @@ def save_settings(settings: Settings) -> None:
     write_model(settings_path(), settings)
 
 
+def adopt_lcd(settings: Settings, port: str | None = None) -> Settings:
+    """Find the one panel attached, or the one on `port`, and save its identity in place of any other."""
+    with closing(find_lcd(settings.changed(lcd={"port": port, "identity": None}))) as lcd:
+        identity = lcd.identity
+    # A Pico is found again by its identity, whatever its port is called next time.
+    adopted = settings.changed(lcd={"port": None if port in pico_ports() else port, "identity": identity})
+    save_settings(adopted)
+    return adopted
+
+
 def find_lcd(settings: Settings) -> Lcd:
-    """Open the panel without sending it anything, so as to see the state that it is in."""
+    """Open the panel with its contrast left as it is, or raise DeviceNotFound."""
     lcd = settings.lcd
     if lcd.driver == "ft232h":
         from drivers.lcd.ft232h import Ft232hLcd
 
         return Ft232hLcd(lcd.mounting, lcd.identity)
-    from drivers.lcd.serial_lcd import open_serial_lcd
-
     return open_serial_lcd(lcd.mounting, lcd.port, lcd.identity)
 
 

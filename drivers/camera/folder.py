@@ -40,7 +40,7 @@ class FolderCamera:
         self,
         folder: Path,
         on_wait: Callable[[str], None],
-        patience: Patience = Patience(),  # noqa: B008
+        patience: Patience = Patience(),
     ) -> None:
         if not folder.is_dir():
             raise DeviceNotFound(

@@ -45,7 +45,7 @@ class GphotoCamera:
         state_folder: Path,
         model: str | None = None,
         port: str | None = None,
-        patience: Patience = Patience(),  # noqa: B008
+        patience: Patience = Patience(),
     ) -> None:
         self.patience = patience
         self._state_folder, self._model, self._port = state_folder, model, port

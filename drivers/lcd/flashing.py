@@ -37,7 +37,7 @@ def only_pico() -> str:
 
 
 def flash(port: str, replace: bool = False) -> None:
-    """Copy the firmware and restart the board. Stored masks stay, as does a foreign main.py unless `replace`."""
+    """Copy the firmware and restart the board. Masks stay; another program goes only with `replace`."""
     if not replace and "another program" in _mpremote(port, ["exec", _SURVEY]):
         raise DeviceError(f"The board on {port} holds another program; save its main.py, then use --replace.")
     _mpremote(

@@ -91,6 +91,9 @@ class BoardStatus:
 class StoresMasks(Protocol):
     """The extra abilities of a panel behind a board. Names are 1 to 24 of a-z, 0-9, - and _."""
 
+    @property
+    def firmware_version(self) -> str: ...
+
     def status(self) -> BoardStatus: ...
 
     def stored_masks(self) -> list[str]: ...

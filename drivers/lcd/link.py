@@ -82,6 +82,7 @@ class BoardLink:
         self._candidates = candidates
         self._reconnect_s = reconnect_s
         self._sequence = 0
+        self.firmware_version = ""
         self._port: serial.SerialBase | None = self._connect()
 
     def request(self, *words: str) -> list[str]:
@@ -153,6 +154,7 @@ class BoardLink:
             raise DeviceNotFound(
                 f"{port.port} is LCD board {answer[2]}, not {self.identity}; `rig lcd find` adopts it."
             )
+        self.firmware_version = answer[1]
         return answer[2]
 
     def _exchange(self, port: serial.SerialBase, words: list[str]) -> codec.Message | None:

@@ -35,6 +35,10 @@ class SerialLcd:
         return str(self._link.identity)
 
     @property
+    def firmware_version(self) -> str:
+        return self._link.firmware_version
+
+    @property
     def contrast(self) -> int:
         return self._contrast
 

@@ -1,0 +1,34 @@
+"""`rig doctor` and `rig udev-rule`."""
+
+from importlib import resources
+
+import typer
+
+from rig.cli.console import ExitCode
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor() -> None:
+    """Check the devices, permissions and camera settings. Exits non-zero unless ready to shoot."""
+    from rig.doctor import examine
+
+    findings = examine()
+    for finding in findings:
+        print(f"{'ok' if finding.ok else 'PROBLEM':<8} {finding.subject + ':':<10}{finding.message}")
+    if not all(finding.ok for finding in findings):
+        print("Not ready to shoot.")
+        raise typer.Exit(ExitCode.DEVICE)
+    print("Ready to shoot.")
+
+
+@commands.command("udev-rule")
+def udev_rule() -> None:
+    """Print the Linux rule that gives access to the devices.
+
+    \b
+    Install it, then plug the devices in again:
+        rig udev-rule | sudo tee /etc/udev/rules.d/70-aperture-rig.rules
+    """
+    print(resources.files("drivers").joinpath("70-aperture-rig.rules").read_text(), end="")

@@ -1,0 +1,163 @@
+"""`rig lcd ...`: the panel on its own."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drivers.errors import Unsupported
+from rig.errors import RigError
+
+if TYPE_CHECKING:
+    from drivers.lcd.interface import Lcd, StoresMasks
+
+commands = typer.Typer()
+group = typer.Typer(help="Set up and try the LCD.", no_args_is_help=True, rich_markup_mode=None)
+commands.add_typer(group, name="lcd")
+
+Pattern = Annotated[str, typer.Argument(help="f, greys, clear, opaque, or a picture up to the panel's size.")]
+Name = Annotated[str, typer.Argument(help="Up to 24 of a-z, 0-9, - and _.")]
+Port = Annotated[str | None, typer.Option(help="The serial port, if it is not the only Pico.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite what is on the board.")]
+
+
+@contextmanager
+def _panel(*, as_found: bool = False) -> Iterator["Lcd"]:
+    from rig.ownership import own_rig
+    from rig.settings import find_lcd, load_settings, open_lcd
+
+    with own_rig(), closing((find_lcd if as_found else open_lcd)(load_settings())) as lcd:
+        yield lcd
+
+
+def _board(lcd: "Lcd") -> "StoresMasks":
+    from drivers.lcd.interface import StoresMasks
+
+    if not isinstance(lcd, StoresMasks):
+        raise Unsupported("An FT232H stores no masks; that takes a Pico.")
+    return lcd
+
+
+@group.command()
+def flash(port: Port = None, replace: Replace = False) -> None:
+    """Install the firmware on a Pico that runs MicroPython. Stored masks are kept."""
+    from drivers.lcd import flashing
+    from rig.ownership import own_rig
+
+    with own_rig():
+        port = port or flashing.only_pico()
+        flashing.flash(port, replace)
+    print(f"Installed the firmware on {port}. Next: rig lcd find")
+
+
+@group.command()
+def find(port: Port = None) -> None:
+    """Find the panel by handshake, and remember it in the settings."""
+    from rig.ownership import own_rig
+    from rig.settings import adopt_lcd, load_settings, settings_path
+
+    with own_rig():
+        settings = adopt_lcd(load_settings(), port)
+    print(f"Found panel {settings.lcd.identity}; saved in {settings_path()}")
+
+
+@group.command("set")
+def set_(
+    driver: Annotated[str | None, typer.Option(help="serial (a Pico) or ft232h.")] = None,
+    contrast: Annotated[int | None, typer.Option(help="The controller's byte, 0 to 255.")] = None,
+    grey_gap: Annotated[int | None, typer.Option(help="Between the two greys, 0 to 3.")] = None,
+    orientation: Annotated[int | None, typer.Option(help="Quarter turns 0 to 3; add 4 to mirror.")] = None,
+    inverted: Annotated[bool | None, typer.Option(help="The panel goes dark when driven.")] = None,
+    settle: Annotated[str | None, typer.Option(help="The wait after a new mask, such as 800ms.")] = None,
+) -> None:
+    """Change the panel's settings and print them. They apply from the next mask shown."""
+    from rig.files.toml import model_text
+    from rig.settings import load_settings, save_settings
+
+    given = {
+        "driver": driver,
+        "contrast": contrast,
+        "grey_gap": grey_gap,
+        "orientation": orientation,
+        "inverted": inverted,
+        "settle_s": settle,
+    }
+    before = load_settings()
+    settings = before.changed(lcd={key: value for key, value in given.items() if value is not None})
+    if settings.lcd.driver != before.lcd.driver:
+        settings = settings.changed(lcd={"port": None, "identity": None})
+    if settings != before:
+        save_settings(settings)
+    print(model_text(settings.lcd), end="")
+
+
+@group.command()
+def status() -> None:
+    """Say what the board is showing, without changing it."""
+    from drivers.lcd.interface import StoresMasks
+    from rig.doctor import examine_lcd
+
+    with _panel(as_found=True) as lcd:
+        print(examine_lcd(lcd)[0].message)
+        if isinstance(lcd, StoresMasks):
+            now = lcd.status()
+            print(f"frame {now.checksum}, put up by {now.source}; {now.changes} changes since the last reset")
+
+
+@group.command()
+def show(pattern: Pattern = "f") -> None:
+    """Show a pattern. From behind the camera, the F should be upright, and clear on opaque."""
+    from drivers.lcd.interface import StoresMasks
+    from rig.panel_patterns import panel_pattern
+
+    with _panel() as lcd:
+        lcd.show(panel_pattern(pattern, lcd.mounting.shape))
+        checked = " The board's copy has the right checksum." if isinstance(lcd, StoresMasks) else ""
+    print(f"Sent {pattern}.{checked} The panel itself cannot be read back, so look at it.")
+
+
+@group.command()
+def store(name: Name, pattern: Pattern, replace: Replace = False) -> None:
+    """Keep a pattern on the board, where its buttons step through the masks in name order."""
+    from rig.panel_patterns import panel_pattern
+
+    with _panel() as lcd:
+        if name in _board(lcd).stored_masks() and not replace:
+            raise RigError(f"The board already has a mask named {name}; pick another name, or use --replace.")
+        _board(lcd).store_mask(name, panel_pattern(pattern, lcd.mounting.shape))
+    print(f"Stored {name} and read it back.")
+
+
+@group.command("list")
+def list_() -> None:
+    """List the stored masks."""
+    with _panel(as_found=True) as lcd:
+        print("\n".join(_board(lcd).stored_masks()) or "The board has no stored masks.")
+
+
+@group.command()
+def recall(name: Name) -> None:
+    """Show a stored mask."""
+    with _panel() as lcd:
+        _board(lcd).show_stored(name)
+
+
+@group.command()
+def read(name: Name, output: Annotated[Path, typer.Option("-o", "--output", help="A new PNG file.")]) -> None:
+    """Save a stored mask as a picture."""
+    from drivers.lcd.interface import CLEAR
+    from rig.files.masks import write_mask_picture
+
+    if output.exists():
+        raise RigError(f"{output} already exists; choose another name.")
+    with _panel(as_found=True) as lcd:
+        write_mask_picture(output, _board(lcd).read_mask(name) / CLEAR)
+
+
+@group.command()
+def delete(name: Name) -> None:
+    """Delete a stored mask."""
+    with _panel(as_found=True) as lcd:
+        _board(lcd).delete_mask(name)

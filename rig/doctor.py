@@ -1,0 +1,99 @@
+"""Is the rig ready to shoot? Findings for the command line and the window, each problem with its cure."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from drivers.camera.interface import Camera, Exposure
+from drivers.errors import DeviceError
+from drivers.lcd.interface import Lcd, StoresMasks
+from rig.errors import RigError
+from rig.ownership import own_rig
+from rig.settings import Settings, find_lcd, load_settings, open_camera, settings_path
+from rig.units import format_seconds
+
+LOW_BATTERY_PERCENT = 20
+LOW_SPACE_BYTES = 10**9  # about two sets of 25 RAW files
+
+Device = TypeVar("Device", Lcd, Camera)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fact if `ok`; otherwise something that stands in the way of a capture, and its cure."""
+
+    subject: str
+    ok: bool
+    message: str
+
+
+def examine(settings: Settings | None = None, output_folder: Path = Path()) -> list[Finding]:
+    """Open the devices, check them and close them again. The rig is ready if every finding is `ok`."""
+    findings = []
+    if settings is None:
+        try:
+            settings = load_settings()
+        except RigError as error:
+            return [Finding("Settings", False, str(error))]
+        source = str(settings_path()) if settings_path().exists() else f"defaults (no {settings_path()})"
+        findings.append(Finding("Settings", True, source))
+    try:
+        with own_rig():
+            findings += _open_and_examine("LCD", lambda: find_lcd(settings), examine_lcd)
+            findings += _open_and_examine("Camera", lambda: open_camera(settings), examine_camera)
+    except RigError as error:
+        findings.append(Finding("Devices", False, str(error)))
+    return [*findings, examine_space(output_folder)]
+
+
+def examine_lcd(lcd: Lcd) -> list[Finding]:
+    """Check a panel that is already open. Raises DeviceError if it does not answer."""
+    facts = [f"panel {lcd.identity}", f"contrast {lcd.contrast}"]
+    if isinstance(lcd, StoresMasks):
+        facts += [f"firmware {lcd.firmware_version}", f"{len(lcd.stored_masks())} stored masks"]
+    return [Finding("LCD", True, ", ".join(facts))]
+
+
+def examine_camera(camera: Camera) -> list[Finding]:
+    """Check a camera that is already open. Raises DeviceError if it does not answer."""
+    info, battery = camera.info(), camera.battery_percent()
+    facts = [info.model, info.lens, describe_exposure(camera.exposure())]
+    if info.needs_person:
+        facts.append("settings unread: choose M, manual focus, a fixed ISO and RAW on the camera")
+    findings = [Finding("Camera", True, ", ".join(filter(None, facts)))]
+    findings += [Finding("Camera", False, problem) for problem in camera.problems()]
+    if battery is not None:
+        enough = battery >= LOW_BATTERY_PERCENT
+        findings.append(Finding("Battery", enough, f"{battery}%" + ("" if enough else " left; charge it.")))
+    return findings
+
+
+def examine_space(folder: Path) -> Finding:
+    folder = folder.absolute()
+    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    enough = free >= LOW_SPACE_BYTES
+    cure = "" if enough else "; make room, or save sessions elsewhere."
+    return Finding("Disk", enough, f"{free / 1e9:.1f} GB free in {folder}{cure}")
+
+
+def describe_exposure(exposure: Exposure) -> str:
+    """Write the known parts, as in "1/60 s, ISO 200, f/1.8"."""
+    parts = (
+        exposure.shutter_s and format_seconds(exposure.shutter_s),
+        exposure.iso and f"ISO {exposure.iso}",
+        exposure.f_number and f"f/{exposure.f_number:g}",
+    )
+    return ", ".join(part for part in parts if part)
+
+
+def _open_and_examine(
+    subject: str, open_device: Callable[[], Device], examine_device: Callable[[Device], list[Finding]]
+) -> list[Finding]:
+    try:
+        with closing(open_device()) as device:
+            return examine_device(device)
+    except DeviceError as error:
+        return [Finding(subject, False, str(error))]
