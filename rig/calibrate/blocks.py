@@ -1,0 +1,48 @@
+"""Frames reduced to the means of blocks, for measurements that need no fine detail."""
+
+import cv2
+import numpy as np
+
+from rig.arrays import Floats
+from rig.bayer import SITES
+from rig.picture import Picture, Region
+
+MOST_BLOCKS_ACROSS = 64
+SMALLEST_BLOCK_PX = 4
+
+
+def block_grid(shape: tuple[int, int]) -> tuple[int, int]:
+    """Return how many blocks, down and across, a frame of this shape is cut into."""
+    side = max(SMALLEST_BLOCK_PX, max(shape) / MOST_BLOCKS_ACROSS)
+    return max(1, round(shape[0] / side)), max(1, round(shape[1] / side))
+
+
+def block_means(plane: Floats, blocks: tuple[int, int]) -> Floats:
+    return cv2.resize(plane, blocks[::-1], interpolation=cv2.INTER_AREA)
+
+
+def colour_blocks(picture: Picture) -> Floats:
+    """Return (h, w, 3) means of each colour, or (h, w, 1) for a grey picture."""
+    blocks = block_grid(picture.shape)
+    if picture.pattern is None:
+        return block_means(picture.pixels, blocks).reshape(*blocks, -1)
+    means = np.zeros((*blocks, 3), np.float32)
+    for (row, col), letter in zip(SITES, picture.pattern, strict=True):
+        site = block_means(picture.pixels[row::2, col::2, 0], blocks)
+        means[..., "RGB".index(letter)] += site / picture.pattern.count(letter)
+    return means
+
+
+def crop_maps(maps: Floats, shape: tuple[int, int], region: Region) -> Floats:
+    """Resample (N, h, w, C) maps that are stretched over a frame, so that they stretch over its region."""
+    if region == (0, 0, *shape):
+        return maps.astype(np.float32)
+    rows, cols = maps.shape[1:3]
+    y = (region.top + (np.arange(rows) + 0.5) * region.height / rows) * rows / shape[0] - 0.5
+    x = (region.left + (np.arange(cols) + 0.5) * region.width / cols) * cols / shape[1] - 0.5
+    across, down = (positions.astype(np.float32) for positions in np.meshgrid(x, y))
+    cropped = [
+        cv2.remap(one.astype(np.float32), across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for one in maps
+    ]
+    return np.reshape(cropped, maps.shape)

@@ -1,0 +1,155 @@
+"""Calibrations: immutable, dated, and tied to the conditions that they were measured under."""
+
+import math
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from drivers.lcd.interface import Mounting
+from rig.arrays import Floats
+from rig.atomic import replacing
+from rig.errors import RigError
+from rig.folders import data_folder
+from rig.geometry import Colour, PanelResponse, SensorNoise
+from rig.masks.grid import Grid
+from rig.picture import Region
+from rig.record import Record
+from rig.store.documents import Document, FileName, checksum, member, now, read_document, write_document
+from rig.store.records import CalibrationKind, Conditions
+
+RECORD_FILE, GAINS_FILE = "calibration.json", "gains.f32"
+_PANEL = ("lcd", "contrast", "grey_gap")
+DEPENDS_ON: dict[CalibrationKind, tuple[str, ...]] = {
+    "alignment": ("camera", "lens", "lcd"),
+    "contrast": ("lcd",),
+    "settling": _PANEL,
+    "sensor": ("camera", "iso"),
+    "flat": ("camera", "lens", "frame_shape", "f_number", "focus_m", "mounting", "pupil_px", "lamp", *_PANEL),
+}
+
+
+class Curve(Record):
+    """Measurements to plot."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+class Alignment(Record):
+    mounting: Mounting
+    pupil_px: tuple[float, float]
+    """Row and column in a bitmap, from its top-left corner."""
+    pupil_radius_mm: float
+
+
+class Flat(Record):
+    grid: Grid
+    response: PanelResponse
+    white_balance: Colour
+    cell_transmissions: tuple[Colour, ...]
+    """Each cell's light at the centre of the frame, over the mean cell's."""
+    region: Region
+    """The part of the frame that every cell can see."""
+    shutter_s: float | None = Field(None, gt=0)
+    gains_shape: tuple[int, int, int, int]
+    gains_sha256: str
+
+
+class CalibrationRecord(Document):
+    """One measurement of the rig; the field that its `kind` names is filled."""
+
+    name: FileName
+    kind: CalibrationKind
+    simulated: bool
+    conditions: Conditions
+    summary: str
+    prediction_error: float
+    """The relative error on a mask that was not fitted."""
+    cure: str | None = None
+    """What to change, when the calibration failed and will not be used."""
+    curves: tuple[Curve, ...] = ()
+    alignment: Alignment | None = None
+    contrast: int | None = Field(None, ge=0, le=255)
+    settle_s: float | None = Field(None, ge=0)
+    noise: SensorNoise | None = None
+    clip_level: float | None = Field(None, gt=0)
+    flat: Flat | None = None
+
+    def changes(self, current: Conditions) -> list[str]:
+        """Say what this calibration depends on that is no longer as it was."""
+        pairs = [(key, getattr(self.conditions, key), getattr(current, key)) for key in DEPENDS_ON[self.kind]]
+        return [f"{key} was {then!r} and is now {since!r}" for key, then, since in pairs if then != since]
+
+    @property
+    def age_days(self) -> float:
+        return (now() - self.created).total_seconds() / 86400
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`gains` is each cell's picture of the white card, less the opaque frame: (cells, h, w, 3)."""
+
+    record: CalibrationRecord
+    gains: Floats | None = None
+
+    @classmethod
+    def load(cls, folder: Path) -> "Calibration":
+        record = read_document(member(folder, RECORD_FILE), CalibrationRecord)
+        if record.flat is None:
+            return cls(record)
+        path, shape = member(folder, GAINS_FILE), record.flat.gains_shape
+        whole = path.is_file() and path.stat().st_size == 4 * math.prod(shape)
+        if not whole or checksum(path) != record.flat.gains_sha256:
+            raise RigError(f"{path} is missing or does not match its checksum. Restore it from a copy.")
+        return cls(record, np.fromfile(path, "<f4").reshape(shape))
+
+
+def gains_bytes(gains: Floats) -> bytes:
+    return gains.astype("<f4").tobytes()
+
+
+def new_name(kind: CalibrationKind) -> str:
+    return f"{now():%Y%m%d-%H%M%S}-{kind}-{uuid.uuid4().hex[:6]}"
+
+
+class Library:
+    """A folder of calibrations."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def of_user(cls, *, simulated: bool) -> "Library":
+        return cls(data_folder() / "calibrations" / ("simulated" if simulated else "real"))
+
+    @classmethod
+    def of_session(cls, session_folder: Path) -> "Library":
+        return cls(member(session_folder, "calibrations"))
+
+    def keep(self, calibration: Calibration) -> None:
+        folder = self.folder / calibration.record.name
+        if not folder.exists():
+            with replacing(folder) as scratch:
+                write_document(scratch / RECORD_FILE, calibration.record)
+                if calibration.gains is not None:
+                    (scratch / GAINS_FILE).write_bytes(gains_bytes(calibration.gains))
+
+    def load(self, name: str) -> Calibration:
+        return Calibration.load(member(self.folder, name))
+
+    def records(self) -> list[CalibrationRecord]:
+        """Return every calibration, newest first."""
+        records = [
+            read_document(path, CalibrationRecord) for path in self.folder.glob(f"[!.]*/{RECORD_FILE}")
+        ]
+        return sorted(records, key=lambda record: record.created, reverse=True)
+
+    def passed(self, kind: CalibrationKind) -> Iterator[CalibrationRecord]:
+        return (record for record in self.records() if record.kind == kind and record.cure is None)

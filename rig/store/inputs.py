@@ -1,0 +1,191 @@
+"""From a stored set to what the solvers take, with the calibration and each shot's correction applied."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from drivers.lcd.interface import CLEAR
+from rig.arrays import Floats
+from rig.calibrate.blocks import colour_blocks, crop_maps
+from rig.errors import RigError
+from rig.geometry import PanelResponse
+from rig.lightfield.exposures import Exposures
+from rig.picture import Picture, Region
+from rig.progress import UNWATCHED, Progress
+from rig.restore.tiles import in_parallel
+from rig.store.calibrations import Calibration, Library
+from rig.store.records import SetRecord, Shot
+from rig.store.sets import ShotSet
+
+UNCALIBRATED = (
+    "No flat calibration: views keep the lens's vignetting and the panel's colour. "
+    "Run `rig calibrate flat` before capturing, or import flats."
+)
+
+
+def light_field_exposures(
+    shot_set: ShotSet,
+    *,
+    region: Region | None = None,
+    drop: Collection[int] = (),
+    calibration: Calibration | None = None,
+    accept_suspect: bool = False,
+    progress: Progress = UNWATCHED,
+) -> tuple[Exposures, Region, list[str]]:
+    """Return a set's exposures, the region that they cover, and notes for the user.
+
+    `drop` holds numbers of shots to leave out. `calibration` replaces the set's own flat calibration.
+    The region defaults to what every cell can see. With flats, a view of the white card is 1.
+    """
+    record = shot_set.record
+    chosen, notes = _chosen_shots(shot_set, drop, accept_suspect)
+    shots = [shot for shot in chosen if not shot.role.startswith("flat")]
+    calibration = calibration or flat_calibration(shot_set)
+    flat = calibration.record.flat if calibration else None
+    if calibration and (flat is None or flat.grid != record.grid):
+        raise RigError(f"{calibration.record.name} is not a flat calibration for {record.grid}.")
+    frames, shape, region = _read_frames(shot_set, shots, region or (flat and flat.region), progress)
+    matrix = transmissions(record, shots, flat.response if flat else record.response)
+    gains = None
+    if calibration and flat and calibration.gains is not None:
+        if calibration.record.conditions.frame_shape != shape:
+            raise RigError(f"{calibration.record.name} was measured on frames of another size.")
+        card = Shot(shutter_s=flat.shutter_s, iso=calibration.record.conditions.iso)
+        gains = calibration.gains * _exposure_ratio(shots[0], card)
+    elif len(shots) < len(chosen):
+        matrix, gains = _apply_flats(shot_set, chosen, shots, matrix, shape)
+    else:
+        notes.append(UNCALIBRATED)
+    optics, grid = record.optics, record.grid
+    down, across = grid.baselines_mm(optics) if optics else (1.0, 1.0)
+    exposures = Exposures(
+        frames,
+        matrix,
+        grid.shape,
+        gains=None if gains is None else crop_maps(gains, shape, region),
+        cell_fill=None if record.conditions is None else grid.cell_px / grid.spacing_px,
+        baseline_ratio=down / across,
+    )
+    return exposures, region, notes
+
+
+def coded_pictures(
+    shot_set: ShotSet,
+    *,
+    region: Region | None = None,
+    accept_suspect: bool = False,
+    progress: Progress = UNWATCHED,
+) -> tuple[list[Picture], list[str]]:
+    """Return one picture per code, repeats averaged and the opaque frames subtracted, and notes."""
+    shots, notes = _chosen_shots(shot_set, (), accept_suspect)
+    frames, _, _ = _read_frames(shot_set, shots, region, progress)
+
+    def takes(mask: int | None) -> list[Picture]:
+        return [frame for frame, shot in zip(frames, shots, strict=True) if shot.mask == mask]
+
+    def mean(pictures: list[Picture]) -> Floats:
+        return sum((picture.pixels for picture in pictures[1:]), pictures[0].pixels) / len(pictures)
+
+    opaque = takes(None)
+    leak = mean(opaque) if opaque else 0
+    pictures = []
+    for mask in range(len(shot_set.record.masks)):
+        if not (repeats := takes(mask)):
+            raise RigError(f"Set {shot_set.number} has no usable shot of code {mask + 1}.")
+        clipped = np.logical_or.reduce([picture.clipped for picture in repeats + opaque])
+        pictures.append(replace(repeats[0], pixels=mean(repeats) - leak, clipped=clipped))
+    return pictures, notes
+
+
+def flat_calibration(shot_set: ShotSet) -> Calibration | None:
+    """Return the session's copy of the flat calibration that a set was shot under."""
+    copies = map(Library.of_session(shot_set.session_folder).load, shot_set.record.calibrations)
+    return next((copy for copy in copies if copy.record.flat), None)
+
+
+def transmissions(record: SetRecord, shots: list[Shot], response: PanelResponse | None) -> Floats:
+    """Return the (colours, shots, cells) light that each cell adds to the opaque frame."""
+    values = np.array([record.values(shot) for shot in shots])
+    if response is None:
+        return values[np.newaxis]
+    return np.moveaxis(np.array(response.levels)[np.rint(values * CLEAR).astype(int)], -1, 0)
+
+
+def _chosen_shots(
+    shot_set: ShotSet, drop: Collection[int], accept_suspect: bool
+) -> tuple[list[Shot], list[str]]:
+    record = shot_set.record
+    if not record.finished:
+        raise RigError(f"Set {shot_set.number} of {shot_set.session_folder} is unfinished. Run `rig resume`.")
+    if unknown := set(drop) - set(range(1, len(record.shots) + 1)):
+        raise RigError(f"There is no shot {min(unknown)}: set {shot_set.number} has {len(record.shots)}.")
+    shots = [shot for number, shot in enumerate(record.shots, 1) if shot.usable and number not in drop]
+    if not any(shot.mask is not None for shot in shots):
+        raise RigError(f"Set {shot_set.number} has no usable shot left.")
+    notes = list(record.notes)
+    for shot in shot_set.suspects:
+        if shot in shots and shot.verdict and shot.verdict.detail not in notes:
+            # Clipped pixels are tracked one by one, so they cannot make a wrong picture.
+            if shot.verdict.fault != "clipping" and not accept_suspect:
+                raise RigError(
+                    f"{shot_set.path(shot)} is suspect. {shot.verdict.detail} "
+                    "To process it all the same, pass --accept-suspect."
+                )
+            notes.append(shot.verdict.detail)
+    return shots, notes
+
+
+def _read_frames(
+    shot_set: ShotSet, shots: list[Shot], region: Region | None, progress: Progress
+) -> tuple[list[Picture], tuple[int, int], Region]:
+    def read(shot: Shot) -> tuple[Picture, tuple[object, ...]]:
+        frame = shot_set.read(shot)
+        layout = (*frame.pixels.shape, frame.pattern)
+        if region and region != (0, 0, *frame.shape):
+            part = frame.crop(region)  # copied, so that the whole frame can be freed
+            frame = replace(part, pixels=part.pixels.copy(), clipped=part.clipped.copy())
+        if shot.gain != 1:
+            frame = replace(frame, pixels=frame.pixels / np.float32(shot.gain))
+        return frame, layout
+
+    frames, layouts = zip(*in_parallel(read, shots, progress, "Reading frames"), strict=True)
+    for shot, layout in zip(shots, layouts, strict=True):
+        if layout != layouts[0]:
+            raise RigError(f"{shot_set.path(shot)} differs in size or colour layout from {shots[0].file}.")
+    shape = layouts[0][:2]
+    return list(frames), shape, region or Region(0, 0, *shape)
+
+
+def _exposure_ratio(shot: Shot, other: Shot) -> float:
+    """Return how much more exposure a shot had than another, as far as their settings are known."""
+    ratio = 1.0
+    for setting, power in (("shutter_s", 1), ("iso", 1), ("f_number", -2)):
+        if getattr(shot, setting) and getattr(other, setting):
+            ratio *= (getattr(shot, setting) / getattr(other, setting)) ** power
+    return ratio
+
+
+def _apply_flats(
+    shot_set: ShotSet, chosen: list[Shot], shots: list[Shot], matrix: Floats, shape: tuple[int, int]
+) -> tuple[Floats, Floats]:
+    """Refine an imported set's matrix, and find its gains, from a clear and an opaque white card."""
+
+    def card(role: str) -> Floats:
+        shot = next((shot for shot in chosen if shot.role == role), None)
+        if shot is None:
+            raise RigError(f"Set {shot_set.number} needs both flats, and has no {role} picture.")
+        picture = shot_set.read(shot)
+        if picture.shape != shape or picture.clipped.mean() > 0.001:
+            raise RigError(f"{shot.source or shot.file} is clipped or of another size: no use as a flat.")
+        return colour_blocks(picture) * (_exposure_ratio(shots[0], shot) / shot.gain)
+
+    clear, opaque = card("flat-clear"), card("flat-opaque")
+    leakage = opaque.mean(axis=(0, 1)) / clear.mean(axis=(0, 1))
+    if not ((leakage < 0.9) & (clear.mean(axis=(0, 1)) > 0)).all():
+        raise RigError("The opaque flat is about as bright as the clear one, or brighter. Are they swapped?")
+    cells = shot_set.record.grid.cells
+    if any(shot.mask is None for shot in shots):
+        return matrix, ((clear - opaque) / cells)[np.newaxis]
+    leakage = np.maximum(leakage, 0)[:, np.newaxis, np.newaxis]
+    return leakage + (1 - leakage) * matrix, (clear / cells)[np.newaxis]

@@ -1,0 +1,147 @@
+"""What a session records about itself, each set of shots, and each shot."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from drivers.lcd.interface import Mounting
+from rig.geometry import Optics, PanelResponse
+from rig.limits import MAX_SHOTS_PER_SET
+from rig.masks.grid import Grid
+from rig.masks.maskset import MaskSet
+from rig.record import Record
+from rig.store.documents import Document, FileName
+
+Role = Literal["mask", "reference", "spare", "level", "opaque", "flat-clear", "flat-opaque"]
+CalibrationKind = Literal["alignment", "contrast", "settling", "sensor", "flat"]
+SetKind = Literal["light-field", "coded"] | CalibrationKind
+Status = Literal["running", "finished", "cancelled", "failed"]
+Fault = Literal["clipping", "flicker", "drift", "bump", "motion", "stale", "unsettled", "panel", "unreadable"]
+Rows = tuple[tuple[Annotated[float, Field(ge=0, le=1)], ...], ...]
+
+
+class Verdict(Record):
+    """A rejected shot is kept but not used. A suspect one is spoilt, and retaking it did not or cannot help."""
+
+    status: Literal["good", "corrected", "rejected", "suspect"] = "good"
+    fault: Fault | None = None
+    detail: str = ""
+
+
+class Slot(Record):
+    """One shot that a set calls for. What is None is as for the rest of the set."""
+
+    role: Role = "mask"
+    mask: int | None = Field(None, ge=0)
+    """A row of the set's masks; None is all opaque."""
+    contrast: int | None = None
+    settle_s: float | None = None
+    shutter_s: float | None = None
+
+
+class Shot(Record):
+    role: Role = "mask"
+    mask: int | None = Field(None, ge=0)
+    file: FileName = "unsaved"
+    sha256: str = ""
+    source: str | None = None
+    """The name that an imported file had."""
+    slot: int | None = Field(None, ge=0)
+    attempt: int = 0
+    """Which pass through the set's slots took it."""
+    time_s: float | None = None
+    shutter_s: float | None = Field(None, gt=0)
+    iso: float | None = Field(None, gt=0)
+    f_number: float | None = Field(None, gt=0)
+    brightness: float | None = None
+    gain: float = Field(1.0, gt=0)
+    """How much brighter than the rest of the set this frame came out. Processing divides by it."""
+    verdict: Verdict | None = None
+
+    @property
+    def usable(self) -> bool:
+        return self.verdict is None or self.verdict.status != "rejected"
+
+
+class Conditions(Record):
+    """What a calibration may depend on."""
+
+    camera: str = ""
+    lens: str = ""
+    lcd: str = ""
+    frame_shape: tuple[int, int] | None = None
+    f_number: float | None = None
+    focus_m: float | None = None
+    iso: float | None = None
+    contrast: int | None = None
+    grey_gap: int | None = None
+    mounting: Mounting | None = None
+    pupil_px: tuple[float, float] | None = None
+    lamp: str = ""
+
+
+class SetRecord(Document):
+    """One set of shots of one unchanging scene."""
+
+    kind: SetKind
+    grid: Grid
+    masks: Rows = Field(min_length=1, max_length=MAX_SHOTS_PER_SET)
+    check_masks: Rows = ()
+    """Masks shown only to check or to measure; shots number them on from `masks`."""
+    name: str = ""
+    step: int | None = None
+    curve: Literal["linear", "srgb"] | None = None
+    bayer: Literal["RGGB", "GRBG", "GBRG", "BGGR"] | None = None
+    per_channel: bool = False
+    """Of two codes, red and blue come from the first and green from the second."""
+    optics: Optics | None = None
+    conditions: Conditions | None = None
+    response: PanelResponse | None = None
+    clip_level: float | None = Field(None, gt=0)
+    calibrations: tuple[FileName, ...] = ()
+    shutter_s: float | None = Field(None, gt=0)
+    settle_s: float | None = Field(None, ge=0)
+    slots: tuple[Slot, ...] = ()
+    attempt: int = 0
+    shots: tuple[Shot, ...] = ()
+    finished: bool = True
+    notes: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _masks_fit(self) -> Self:
+        if any(len(row) != self.grid.cells for row in self.all_masks):
+            raise ValueError(f"a mask does not have the {self.grid.cells} cells of the grid")
+        entries: tuple[Slot | Shot, ...] = (*self.slots, *self.shots)
+        if any((entry.mask or 0) >= len(self.all_masks) for entry in entries):
+            raise ValueError("a shot names a mask that is not listed")
+        if any(shot.slot is not None and shot.slot >= len(self.slots) for shot in self.shots):
+            raise ValueError("a shot names a slot that is not listed")
+        return self
+
+    @property
+    def all_masks(self) -> Rows:
+        return self.masks + self.check_masks
+
+    @property
+    def mask_set(self) -> MaskSet:
+        return MaskSet(self.grid, self.masks)  # type: ignore[arg-type]
+
+    def values(self, entry: Slot | Shot) -> tuple[float, ...]:
+        """Return the mask of a slot or shot, one value per cell."""
+        return (0.0,) * self.grid.cells if entry.mask is None else self.all_masks[entry.mask]
+
+
+class Manifest(Document):
+    name: str = ""
+    note: str = ""
+    simulator: dict[str, Any] | None = None
+    """How the simulated rig was set up; None for real or imported pictures."""
+    plan: dict[str, Any] | None = None
+    steps_done: int = Field(0, ge=0)
+    set_count: int = Field(0, ge=0)
+    status: Status = "finished"
+    reason: str = ""
+
+    @property
+    def simulated(self) -> bool:
+        return self.simulator is not None

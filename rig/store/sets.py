@@ -1,0 +1,91 @@
+"""One set of shots on disk."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from rig.atomic import replacing, write_bytes
+from rig.errors import RigError
+from rig.files.pictures import read_picture
+from rig.picture import Picture
+from rig.store.documents import checksum, member, read_document, write_document
+from rig.store.records import SetRecord, Shot, Verdict
+
+RECORD_FILE = "set.json"
+
+
+class ShotSet:
+    """The folder `sets/NNNN` of a session. Shots are numbered from 1 in the order taken."""
+
+    def __init__(self, session_folder: Path, number: int, record: SetRecord | None = None) -> None:
+        self.session_folder, self.number = session_folder, number
+        self.folder = member(session_folder, "sets", f"{number:04d}")
+        self.record = record or read_document(self.folder / RECORD_FILE, SetRecord)
+        shots = self.record.shots
+        if shots and not self.record.finished and not self.path(shots[-1]).exists():
+            # The program died between listing this frame and writing it.
+            self.record = self.record.model_copy(update={"shots": shots[:-1]})
+
+    def update(self, **changes: Any) -> None:
+        record = self.record.model_copy(update=changes)
+        write_document(self.folder / RECORD_FILE, record)
+        self.record = record
+
+    def add(self, shot: Shot, source: Path | bytes, suffix: str = "") -> Shot:
+        """Store a frame untouched. It is listed first, so no frame is ever on disk without its mask."""
+        if isinstance(source, Path):
+            suffix = source.suffix.lower()
+        suffix = suffix if suffix[1:].isascii() and suffix[1:].isalnum() else ".bin"
+        name = f"{len(self.record.shots) + 1:04d}{suffix}"
+        shot = shot.model_copy(update={"file": name, "sha256": checksum(source)})
+        earlier = self.record
+        self.update(shots=(*earlier.shots, shot))
+        try:
+            if isinstance(source, Path):
+                with replacing(self.path(shot)) as scratch:
+                    shutil.copyfile(source, scratch)
+            else:
+                write_bytes(self.path(shot), source)
+        except OSError:
+            self.record = earlier
+            raise
+        return shot
+
+    def amended(self, changes: dict[str, dict[str, Any]]) -> tuple[Shot, ...]:
+        """Return the shots with these changes, given by file name, for `update` to store."""
+        return tuple(shot.model_copy(update=changes.get(shot.file)) for shot in self.record.shots)
+
+    def reopen(self, shot_numbers: list[int]) -> None:
+        """Reject shots by hand, so that resuming the session takes them again."""
+        shots = self.record.shots
+        if not self.record.slots:
+            raise RigError("Imported pictures cannot be retaken. Leave them out when processing.")
+        if not all(1 <= number <= len(shots) for number in shot_numbers):
+            raise RigError(f"Set {self.number} has shots 1 to {len(shots)}.")
+        verdict = Verdict(status="rejected", detail="Retaken on request.")
+        changes = {shots[number - 1].file: {"verdict": verdict} for number in shot_numbers}
+        self.update(shots=self.amended(changes), finished=False)
+
+    def path(self, shot: Shot) -> Path:
+        return member(self.folder, "frames", shot.file)
+
+    def mask_path(self, mask: int | None) -> Path:
+        """Return where the panel's bitmap for a mask is kept."""
+        return self.folder / "masks" / ("opaque.png" if mask is None else f"{mask + 1:03d}.png")
+
+    def read(self, shot: Shot) -> Picture:
+        """Read a frame, refusing one that is not as it was stored."""
+        if damage := self.damage(shot):
+            raise RigError(f"{damage} Restore it from a copy.")
+        record = self.record
+        return read_picture(self.path(shot), record.curve, clip_level=record.clip_level, bayer=record.bayer)
+
+    def damage(self, shot: Shot) -> str | None:
+        path = self.path(shot)
+        if not path.is_file():
+            return f"{path} is missing."
+        return None if checksum(path) == shot.sha256 else f"{path} does not match its checksum."
+
+    @property
+    def suspects(self) -> list[Shot]:
+        return [shot for shot in self.record.shots if shot.verdict and shot.verdict.status == "suspect"]
