@@ -94,14 +94,13 @@ def show_picture(
     else:
         linear = shrink(picture.demosaicked(), longest_side)
     shown = (tone or Tone.fit(linear, picture.white_balance)).show(linear)
-    if not mark_clipped:
-        return shown
-    clipped = picture.clipped.any(axis=-1).astype(np.float32)
-    return mark(shown, cv2.resize(clipped, shown.shape[1::-1], interpolation=cv2.INTER_AREA) > 0)
+    return mark(shown, picture.clipped.any(axis=-1)) if mark_clipped else shown
 
 
 def mark(shown: Integers, flags: Flags) -> Integers:
-    """Return a copy with the flagged pixels painted magenta."""
+    """Return a copy with the flagged pixels painted magenta. Larger flags are shrunk, and none is lost."""
+    if flags.shape != shown.shape[: flags.ndim]:
+        flags = cv2.resize(flags.astype(np.float32), shown.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
     marked = shown.copy()
     marked[flags] = MARK_COLOUR
     return marked
@@ -122,6 +121,18 @@ def contact_sheet(shown: Sequence[Integers], columns: int, gap: int = 4) -> Inte
         row, col = divmod(index, columns)
         sheet[row * height : (row + 1) * height - gap, col * width : (col + 1) * width - gap] = picture
     return sheet
+
+
+def captioned(shown: Integers, text: str) -> Integers:
+    """Add a strip with `text` under the picture, unless it is empty."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    if not text:
+        return shown
+    em = max(10, shown.shape[1] // 45)
+    strip = Image.new("RGB", (shown.shape[1], 2 * em), "black")
+    ImageDraw.Draw(strip).text((shown.shape[1] / 2, em), text, "white", ImageFont.load_default(em), "mm")
+    return np.concatenate([shown, np.asarray(strip)])
 
 
 def colour_table(name: ColourMap = "turbo") -> Integers:

@@ -20,7 +20,7 @@ class Unreadable(RigError, ValueError):
 def parse_seconds(typed: str | float) -> float:
     """Read a time such as `1/60`, `0.5`, `0,5`, `2s` or `20ms`."""
     text = str(typed).strip().lower()
-    if MAYBE_THOUSANDS.match(text):
+    if any(MAYBE_THOUSANDS.fullmatch(number) for number in re.findall(r"[\d,]+", text)):
         raise Unreadable(f"The comma in {typed!r} is ambiguous. Use a decimal point.")
     found = _TIME.fullmatch(text.replace(",", "."))
     if found and found[3] in _SECONDS_IN and (divisor := float(found[2] or 1)):

@@ -9,10 +9,13 @@ from rig.files.pictures import Curve
 from rig.lightfield.metric import Geometry
 from rig.record import Record
 
-SIDECAR = "lightfield.json"
 VALID_FILE = "valid.npy"
 SIMULATED_LABEL = "SIMULATED DATA"
 Gains = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+def sidecar_name(export_format: str) -> str:
+    return f"lightfield-{export_format}.json"
 
 
 class Description(Record):

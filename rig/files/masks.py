@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rig.arrays import Floats
+from rig.arrays import Floats, Integers
 from rig.errors import RigError
 from rig.files.containers import picture_format
 from rig.files.decoding import decode, turn_upright
@@ -61,15 +61,19 @@ def read_mask_csv(path: Path) -> MaskTable:
     require_at_most(side, MAX_GRID_SIDE, f"Cells along the grid in {path}")
     require_at_most(len(values), MAX_SHOTS_PER_SET, f"Masks in {path}")
     for row, column in np.argwhere((values < 0) | (values > 1)):
-        raise RigError(
-            f"{path}: line {table.lines[row]} holds {values[row, column]:g}. Masks run from 0 (opaque) to 1 (clear)."
-        )
-    cell_numbers = [[int(digits) for digits in re.findall(r"\d{1,9}", name)] for name in header or ()]
-    if all(cell_numbers) and cell_numbers != sorted(cell_numbers):
-        raise RigError(
-            f"{path}: the header does not list the cells row by row. Reorder the columns, or remove it."
-        )
-    return MaskTable(values.reshape(-1, side, side), table.labels)
+        line, value = table.lines[row], values[row, column]
+        raise RigError(f"{path}: line {line} holds {value:g}. Masks run from 0 (opaque) to 1 (clear).")
+    return MaskTable(values[:, _cell_order(header, path)].reshape(-1, side, side), table.labels)
+
+
+def _cell_order(header: tuple[str, ...] | None, path: Path) -> Integers | slice:
+    """Follow a header that numbers the cells, such as c1, c2 ..., wherever its columns stand."""
+    numbers = [tuple(map(int, re.findall(r"\d{1,9}", name))) for name in header or ()]
+    if not all(numbers) or numbers == sorted(numbers):
+        return slice(None)
+    if all(len(number) == 1 for number in numbers) and counts_up(sorted(number[0] for number in numbers)):
+        return np.argsort(np.ravel(numbers))
+    raise RigError(f"{path}: the header does not list the cells row by row. Reorder the columns.")
 
 
 def _is_square(count: int) -> bool:

@@ -16,8 +16,8 @@ _METRES = {
     for prefix, factor in (("", 1.0), ("centi", 0.01), ("milli", 0.001))
     for word in ("metre", "metres", "meter", "meters")
 } | {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "feet": 0.3048, "inch": 0.0254, "inches": 0.0254}
-_SPECTRAL_UNITS = {"nm": 1.0, "um": 1e3, "\N{MICRO SIGN}m": 1e3, "μm": 1e3, "%": 0.01, "percent": 0.01}
-_FARTHEST_M = 100
+_SPECTRAL_UNITS = {"nm": 1.0, "um": 1e3, "μm": 1e3, "%": 0.01, "percent": 0.01}
+_NEAREST_M, _FARTHEST_M = 0.05, 100
 _LIGHT_NM = (100, 3000)
 
 
@@ -30,11 +30,13 @@ class Spectra(NamedTuple):
 
 
 def read_distances_m(path: Path) -> Floats:
-    """Read one column or one row of distances, in the file's order. They are metres unless it says otherwise."""
+    """Read a column or row of distances in the file's order, in metres unless it names another unit."""
     table = read_table(path, _METRES, one_column=True)
     values, named = table.values, _columns_named(table, "dist|depth")
     if len(named) == 1:
         distances = values[:, named[0]]
+    elif table.header and counts_up(values.flat):
+        raise RigError(f"{path} has no column of distances. Head it 'distance_m'.")
     elif 1 in values.shape:
         distances = values.ravel()
     elif values.shape[1] == 2 and counts_up(values[:, 0]):
@@ -43,9 +45,9 @@ def read_distances_m(path: Path) -> Floats:
         raise RigError(f"{path} has {values.shape[1]} columns of numbers. Head the right one 'distance_m'.")
     require_at_most(len(distances), MAX_DEPTHS, f"Distances in {path}")
     for distance in distances:
-        if not 0 < distance < _FARTHEST_M:
+        if not _NEAREST_M <= distance <= _FARTHEST_M:
             raise RigError(
-                f"{path}: {distance:g} m is not between 0 and {_FARTHEST_M} m. "
+                f"{path}: {distance:g} m is not between {_NEAREST_M} and {_FARTHEST_M} m. "
                 "For other units, add a header such as 'distance_mm'."
             )
     return distances

@@ -7,7 +7,8 @@ import numpy as np
 
 from rig.arrays import Floats
 from rig.errors import RigError
-from rig.files.containers import cut_off, picture_format, refusing_damage
+from rig.files.arrays import map_array
+from rig.files.containers import cut_off, picture_format
 from rig.files.decoding import decode
 from rig.files.pictures import Curve, read_picture
 from rig.files.text import read_limited, require_file
@@ -34,12 +35,6 @@ def read_depth_m(path: Path) -> Floats:
     if not known.any():
         raise RigError(f"{path} holds no depth above zero.")
     return np.where(known, depth_m, np.nan).astype(np.float32)
-
-
-def map_array(path: Path) -> np.ndarray:
-    """Map an NPY file read-only, which neither allocates nor unpickles."""
-    with refusing_damage(str(path)):
-        return np.lib.format.open_memmap(path, mode="r")
 
 
 def _read_map(path: Path) -> np.ndarray:

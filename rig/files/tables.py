@@ -6,8 +6,10 @@ Anything that could be a mistyped number is refused with its line, never skipped
 
 import csv
 import io
+import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +29,9 @@ Units = Mapping[str, float]
 _NUMBER = re.compile(
     r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?)(?:/([1-9]\d{0,8}))?\s*(\D{0,11})", re.I
 )
-_MISTYPED = re.compile(r"\S{0,2}\d[\d.,]*\S{0,2}|[+-]?(nan|inf)|#?n/a", re.I)
+_MISTYPED = re.compile(
+    r"\S{0,2}\d[\d.,]*\S{0,2}|\D{0,8}\d+[.,]\d+\D{0,8}|[+-]?(nan|inf)|n/a|[a-z/0]+!|name\?", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ def write_table(path: Path, header: Sequence[str] | None, rows: Iterable[Sequenc
 
 
 def counts_up(numbers: Iterable[float]) -> bool:
-    """Tell whether these are 0, 1, 2 ... or 1, 2, 3 ..., as in a row or column that only numbers the others."""
+    """Tell whether these are 0, 1, 2 ... or 1, 2, 3 ..., and so may only number the rows or columns."""
     listed = list(numbers)
     return any(listed == list(range(first, first + len(listed))) for first in (0, 1))
 
@@ -92,7 +96,7 @@ class _Reader:
 
     def read(self, text: str, one_column: bool) -> Table:
         require_at_most(max(map(text.count, "\n,;\t|")), MAX_TABLE_CELLS, "Cells in the table")
-        lines = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").split("\n")
+        lines = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").split("\n")
         filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip(' \t,;|"')]
         separator = self._separator([line for _, line in filled if not _is_comment(line)], one_column)
         rows = [
@@ -129,7 +133,8 @@ class _Reader:
             cells = (cell for line in sample for cell in _split(line, separator))
             return sum(sum(map(str.isdigit, cell)) for cell in cells if self._number(cell))
 
-        if one_column and not (lines and re.fullmatch(r"[^\d,][^,]*,[^\s,][^,]*", lines[0])):
+        headings = list(itertools.takewhile(lambda line: not line.lstrip()[0].isdigit(), lines))
+        if one_column and not (headings and re.search(r",\S", headings[-1])):
             pairs = [found for line in lines if (found := re.fullmatch(r"(\d{1,9}),\d+", line.strip()))]
             if len(pairs) >= len(sample) > 0 and counts_up(int(found[1]) for found in pairs):
                 raise _Problem(
@@ -142,7 +147,7 @@ class _Reader:
         """Return the header's cells, if any, and the rows of data."""
         counts = [0 if row.comment else self._count(row.cells) for row in rows]
         if not any(counts):
-            raise _Problem("there are no numbers in it. Save it as CSV in UTF-8.")
+            raise _Problem("there are no numbers in it.")
         width = int(np.median([count for count in counts if count]) + 0.5)
 
         def is_data(row: _Row, count: int) -> bool:
@@ -155,16 +160,17 @@ class _Reader:
         numbering = len(first) > 3 and all(cell.isdecimal() and len(cell) < 9 for cell in first)
         if numbering and counts_up(map(int, first)) and any(counts[start + 1 :]):
             start += 1
-        above = rows[start - 1] if start else None
-        if (
-            above
-            and not above.comment
-            and any(map(self._number, above.cells[:1]))
-            and counts[start - 1] < width
-        ):
-            raise _Problem(f"line {above.line} is neither a header nor a full row of {width} numbers.")
-        header = above.cells if above else []
-        return header, [row for row in rows[start:] if not row.comment and row.cells != header]
+        elif start and counts[start - 1]:
+            above = rows[start - 1]
+            if self._number(above.cells[0]) or len(above.cells) == len(rows[start].cells):
+                raise _Problem(f"line {above.line} is neither a header nor a full row of {width} numbers.")
+        header = rows[start - 1].cells if start else []
+        body = [row for row in rows[start:] if not row.comment and row.cells != header]
+        units_row = any(cell.strip("()[]").lower() in self._units for cell in header if cell)
+        if units_row and start > 1:
+            pairs = itertools.zip_longest(rows[start - 2].cells, header, fillvalue="")
+            header = [" ".join(pair).strip() for pair in pairs]
+        return header, body
 
     def _numeric_columns(self, body: list[_Row]) -> list[int]:
         """A column is numeric if any row has a number there; then every row must."""
@@ -205,9 +211,7 @@ class _Reader:
                 f"line {line} has {cell!r} but line {points[0][0]} has {points[0][1]!r}. Use one decimal mark."
             )
         if not decimal and (separator != ";" or len(body[0].cells) == 1):
-            raise _Problem(
-                f"line {line}: the comma in {cell!r} could mark decimals or thousands. Use a decimal point."
-            )
+            raise _Problem(f"line {line}: {cell!r} could be decimals or thousands. Use a decimal point.")
         return "."
 
     def _header_factor(self, name: str) -> float:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from rig.errors import RigError
 
 Model = TypeVar("Model", bound=BaseModel)
+Place = tuple[str | int, ...]
 Schema = dict[str, Any]
 _PROBLEMS_SHOWN = 3
 
@@ -35,20 +36,23 @@ def one_line(error: ValidationError) -> str:
     return " ".join(line.split())
 
 
-def _at(place: tuple[str | int, ...], message: str) -> str:
+def _at(place: Place, message: str) -> str:
     """Prefix the place. People count the items of a list from 1."""
     words = "".join(f" #{step + 1}" if isinstance(step, int) else f".{step}" for step in place)
     return f"{words.lstrip('. ')}: {message}" if place else message
 
 
 class _Misspelt(Exception):
-    def __init__(self, place: tuple[str | int, ...], noun: str, typed: object, known: Iterable[str]) -> None:
-        known = list(known)
-        # A key typed without its unit, such as "settle", is the commonest slip.
-        close = [word for word in known if word.startswith(f"{typed}_".lower())]
-        close += difflib.get_close_matches(str(typed).lower(), known, n=1)
-        cure = f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(known)}."
-        super().__init__(_at(place, f"unknown {noun} {typed!r}. {cure}"))
+    pass
+
+
+def _unknown(place: Place, noun: str, typed: object, known: Iterable[str]) -> _Misspelt:
+    words = list(known)
+    # A key typed without its unit, such as "settle", is the commonest slip.
+    close = [word for word in words if word.startswith(f"{typed}_".lower())]
+    close += difflib.get_close_matches(str(typed).lower(), words, n=1)
+    cure = f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(words)}."
+    return _Misspelt(_at(place, f"unknown {noun} {typed!r}. {cure}"))
 
 
 def _same_word(typed: object, known: Iterable[object]) -> Any:
@@ -62,7 +66,7 @@ class _Speller:
     def __init__(self, definitions: dict[str, Schema]) -> None:
         self._definitions = definitions
 
-    def respell(self, value: object, schema: Schema, place: tuple[str | int, ...]) -> object:
+    def respell(self, value: object, schema: Schema, place: Place) -> object:
         forms = list(self._forms(schema))
         if isinstance(value, str):
             return _same_word(
@@ -85,7 +89,7 @@ class _Speller:
         else:
             yield {"type": "object", **schema} if "discriminator" in schema else schema
 
-    def _table(self, table: dict[str, object], forms: list[Schema], place: tuple[str | int, ...]) -> object:
+    def _table(self, table: dict[str, object], forms: list[Schema], place: Place) -> object:
         if len(forms) == 1 and "discriminator" in forms[0]:
             return self.respell(table, self._member(table, forms[0]["discriminator"], place), place)
         if not forms or not all("properties" in form for form in forms):
@@ -95,21 +99,21 @@ class _Speller:
         for typed, value in table.items():
             key = _same_word(typed, known)
             if key not in known:
-                raise _Misspelt(place, "key", typed, known)
+                raise _unknown(place, "key", typed, known)
             if key in respelt:
-                raise _Misspelt(place, "second spelling", typed, [key])
+                raise _Misspelt(_at(place, f"{key!r} is given twice. Remove one."))
             schemas = [form["properties"][key] for form in forms if key in form["properties"]]
             respelt[key] = self.respell(value, {"anyOf": schemas}, (*place, key))
         return respelt
 
-    def _member(self, table: dict[str, object], union: Schema, place: tuple[str | int, ...]) -> Schema:
+    def _member(self, table: dict[str, object], union: Schema, place: Place) -> Schema:
         tag, members = union["propertyName"], union["mapping"]
         key = _same_word(tag, table)
         if key not in table:
             for typed in difflib.get_close_matches(tag, list(table), n=1, cutoff=0.7):
-                raise _Misspelt(place, "key", typed, [tag])
+                raise _unknown(place, "key", typed, [tag])
             return {}
         kind = _same_word(str(table[key]), members)
         if kind not in members:
-            raise _Misspelt(place, tag, table[key], members)
+            raise _unknown(place, tag, table[key], members)
         return {"$ref": members[kind]}

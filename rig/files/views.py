@@ -1,28 +1,24 @@
 """Folders of views: ours, the HCI benchmark's, plenopticam's and the Stanford archive's."""
 
-import configparser
 import math
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import ValidationError
 
 from rig.arrays import Flags, Floats
 from rig.errors import RigError
-from rig.files.description import SIDECAR, VALID_FILE, Description, Encoding, Sidecar
+from rig.files.arrays import map_array
+from rig.files.description import VALID_FILE, Description, Encoding, Sidecar, sidecar_name
+from rig.files.hci import HCI_PARAMETERS, HciParameters
 from rig.files.json import read_json
 from rig.files.listing import list_pictures
 from rig.files.pictures import Curve, read_picture
-from rig.files.rgbd import map_array
-from rig.files.text import read_text
-from rig.files.validation import one_line
 from rig.limits import MAX_GRID_SIDE, require_at_most
 from rig.progress import UNWATCHED, Progress
 
 MAX_VIEW_PIXELS = 1_000_000_000
-HCI_PARAMETERS = "parameters.cfg"
 _HCI_NAME = re.compile(r"input_cam(\d+)", re.I)
 _GRID_NAME = re.compile(r"(?:.*?[\W_a-z])??(\d{1,2})[_-](\d{1,2})(?:_(-?\d+\.?\d*)_(-?\d+\.?\d*))?_?", re.I)
 
@@ -41,13 +37,14 @@ class ViewFolder(NamedTuple):
 def read_views(folder: Path, curve: Curve | None = None, progress: Progress = UNWATCHED) -> ViewFolder:
     """Read views named by row and column, an HCI scene, or a square number of pictures in name order."""
     files = list_pictures(folder)
-    sidecar = read_json(folder / SIDECAR, Sidecar) if (folder / SIDECAR).exists() else None
-    hci = _HciParameters(folder / HCI_PARAMETERS) if (folder / HCI_PARAMETERS).exists() else None
+    hci = HciParameters(folder / HCI_PARAMETERS) if (folder / HCI_PARAMETERS).exists() else None
     numbered = [file for file in files if _HCI_NAME.fullmatch(file.stem)]
     if numbered:
         layout, curve = _hci_layout(numbered, hci and hci.grid), curve or "srgb"
     else:
         layout = _named_layout(files) or _square_layout(files)
+    beside = folder / sidecar_name("hci" if numbered else "png")
+    sidecar = read_json(beside, Sidecar) if beside.exists() else None
     if sidecar and sidecar.grid != (len(layout), len(layout[0])):
         raise RigError(
             f"{folder} should hold {sidecar.grid[0]} x {sidecar.grid[1]} views, but some are missing."
@@ -131,51 +128,3 @@ def _named_layout(files: list[Path]) -> Layout | None:
 def _evenly_spaced(indices: set[int]) -> range:
     first = min(indices)
     return range(first, max(indices) + 1, math.gcd(*(index - first for index in indices)) or 1)
-
-
-class _HciParameters:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
-        try:
-            self._parser.read_string(read_text(path))
-        except configparser.Error:
-            raise RigError(
-                f"{path} is not an INI file with each key once. Correct it, or move it away."
-            ) from None
-        self._values = {key: value for section in self._parser.values() for key, value in section.items()}
-
-    def _number(self, key: str) -> float:
-        try:
-            number = float(self._values[key])
-        except (KeyError, ValueError):
-            number = math.nan
-        if not number >= 0:
-            raise RigError(f"{self._path} needs a positive number for {key}.")
-        return number
-
-    @property
-    def grid(self) -> tuple[int, int]:
-        rows, cols = self._number("num_cams_y"), self._number("num_cams_x")
-        if not all(side in range(1, MAX_GRID_SIDE + 1) for side in (rows, cols)):
-            raise RigError(f"{self._path} must give 1 to {MAX_GRID_SIDE} cameras along each side.")
-        return int(rows), int(cols)
-
-    def description(self, shape: tuple[int, ...]) -> Description:
-        """Give the geometry only if it is whole, and is for pictures of this size."""
-        name = self._values.get("scene", "")
-        stated = self._number("image_resolution_y_px"), self._number("image_resolution_x_px")
-        keys = ("sensor_size_mm", "focal_length_mm", "baseline_mm", "focus_distance_m")
-        sensor_mm, focal_length_mm, baseline_mm, focus_m = numbers = [self._number(key) for key in keys]
-        if stated != shape or not all(numbers[:3]):
-            return Description(name=name)
-        try:
-            return Description(
-                name=name,
-                focal_length_px=focal_length_mm * max(shape) / sensor_mm,
-                pixel_um=1000 * sensor_mm / max(shape),
-                baseline_mm=baseline_mm,
-                focus_distance_m=focus_m if 0 < focus_m < math.inf else None,
-            )
-        except ValidationError as error:
-            raise RigError(f"{self._path}: {one_line(error)}") from None

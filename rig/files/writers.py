@@ -1,7 +1,9 @@
 """Single pictures on disk. Each write is atomic, and makes the folders above it."""
 
 import struct
+import warnings
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +13,7 @@ import tifffile
 
 from rig import atomic
 from rig.arrays import Floats, Integers
+from rig.progress import UNWATCHED, Progress
 
 _PNG_HEADER_BYTES = 33
 _CURVE_CHUNKS = {"srgb": (b"sRGB", b"\0"), "linear": (b"gAMA", struct.pack(">I", 100_000))}
@@ -30,6 +33,43 @@ def write_tiff(path: Path, pixels: Floats, description: str = "") -> None:
             photometric="rgb" if pixels.ndim == 3 else "minisblack",
             description=description.encode("ascii", "backslashreplace") or None,
             metadata=None,
+        )
+
+
+def write_hyperstack(
+    path: Path, stack: np.ndarray, description: str = "", progress: Progress = UNWATCHED
+) -> None:
+    """Write float32 or uint8 [T, Z, y, x, channel] for Fiji and napari, which see axes TZCYX."""
+    frames, slices, height, width, channels = stack.shape
+    places = progress.track(list(np.ndindex(frames, slices, channels)), "Writing the TIFF stack")
+    with atomic.replacing(path) as scratch, warnings.catch_warnings():
+        # Past 4 GiB, ImageJ's own convention of one directory for all planes is used.
+        warnings.filterwarnings("ignore", ".*truncating ImageJ file")
+        tifffile.imwrite(
+            scratch,
+            (np.ascontiguousarray(stack[frame, index, :, :, channel]) for frame, index, channel in places),
+            shape=(frames, slices, channels, height, width),
+            dtype=stack.dtype,
+            imagej=True,
+            metadata={"axes": "TZCYX", "mode": "composite", "Info": description},
+        )
+
+
+def write_gif(path: Path, shown: Sequence[Integers], frame_s: float, comment: str = "") -> None:
+    """Write a loop with one palette, so that colours do not flicker."""
+    from PIL import Image
+
+    palette = Image.fromarray(np.concatenate([frame[::4, ::4] for frame in shown])).quantize()
+    first, *rest = (Image.fromarray(frame).quantize(palette=palette) for frame in shown)
+    with atomic.replacing(path) as scratch:
+        first.save(
+            scratch,
+            "GIF",
+            save_all=True,
+            append_images=rest,
+            duration=1000 * frame_s,
+            loop=0,
+            comment=comment,
         )
 
 
