@@ -1,0 +1,158 @@
+"""Refine a disparity map to a small fraction of a pixel, and say how far to trust it.
+
+`reach` is the outermost view's offset: how many pixels that view moves for one pixel of disparity.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numba import njit
+
+from rig.arrays import Floats
+from rig.lightfield.matching import KEEPING_NANS, LEAST_VARIANCE
+from rig.restore.aggregate import Edges, smooth_within_edges, steps_between_pixels, sum_within_edges
+from rig.restore.warp import steady_taps
+
+_PLANE_REACH_PX = 16
+_CORRECTION_REACHES_PX = (5, 1.6)
+# A correction counts once its square is this many times its variance.
+_SIGNIFICANT = 3
+# A step that moves the outermost view by this much is a jump from one surface to another.
+_JUMP_PX = 0.3
+
+
+class Evidence(NamedTuple):
+    """Each pixel's linearised fit: the best correction is `pull / weight`, with variance `1 / weight`."""
+
+    pull: Floats
+    weight: Floats
+    weight_from_noise: Floats
+
+
+def gather_evidence(brightness: Floats, offsets: Floats, disparity: Floats) -> Evidence:
+    """Align the (N, H, W) views that can see each point, and measure the parallax that remains."""
+    count, mean, spread, tilt_y, tilt_x, yy, yx, xx = _aligned_moments(brightness, offsets, disparity)
+    slope_y, slope_x = (cv2.Sobel(mean, -1, dx, 1 - dx, ksize=1, scale=0.5) for dx in (0, 1))
+    variance = cv2.blur(spread, (3, 3))
+    variance += np.float32(max(0.5 * np.median(variance[::4, ::4]), LEAST_VARIANCE))
+    # Gloss and vignetting also change with the viewpoint, but only slowly across the picture.
+    trust = (count > 1) / variance
+    around = cv2.blur(trust, (7, 7)) + np.float32(1e-9)
+    for part in (slope_y, slope_x, tilt_y, tilt_x):
+        part -= cv2.blur(part * trust, (7, 7)) / around
+    pull = (slope_y * (yy * tilt_y + yx * tilt_x) + slope_x * (yx * tilt_y + xx * tilt_x)) * trust
+    weight = (yy * slope_y**2 + 2 * yx * slope_y * slope_x + xx * slope_x**2) * trust
+    return Evidence(pull, np.maximum(weight, 0), (yy + xx) * spread * trust / (2 * np.maximum(count, 1)))
+
+
+def refine(disparity: Floats, evidence: Evidence, reach: float, *, afresh: bool) -> Floats:
+    """Fit the smoothest surfaces that the evidence allows.
+
+    Wide planes come first (if `afresh`; otherwise the given map stands in for them). Ever narrower
+    corrections follow, each kept only as far as it stands out from its own noise.
+    """
+    edges = _surface_edges(disparity, reach)
+    weight = evidence.weight + np.float32(1e-3 * reach**2)
+    # The linearisation holds for about a pixel of movement.
+    limit = weight * np.float32(1 / reach)
+    wanted = weight * disparity + np.clip(evidence.pull, -limit, limit)
+    fitted = _local_planes(wanted, weight, edges, _PLANE_REACH_PX) if afresh else disparity
+    for reach_px in _CORRECTION_REACHES_PX:
+        total, change = sum_within_edges(np.stack([weight, wanted - weight * fitted]), edges, reach_px)
+        change /= total
+        # Weights that fall off exponentially average as well as flat ones of four times their sum.
+        significance = smooth_within_edges((change**2 * total * 4)[None], edges, reach_px)[0]
+        fitted = fitted + change * (1 - _SIGNIFICANT / np.maximum(significance, _SIGNIFICANT))
+    return np.clip(fitted, disparity - 1 / reach, disparity + 1 / reach)
+
+
+def confidence(disparity: Floats, evidence: Evidence, reach: float) -> Floats:
+    """Return 0 to 1: 0.5 where the texture nearby places the outermost view to a tenth of a pixel.
+
+    It is also low on a jump, where a pixel may belong to either surface, and 0 where no views overlap.
+    """
+    weight, from_noise = sum_within_edges(np.stack(evidence[1:]), _surface_edges(disparity, reach), 2)
+    precision = np.maximum(weight - 2.5 * from_noise, 0) * np.float32((0.1 / reach) ** 2)
+    bend = (disparity - cv2.blur(disparity, (3, 3))) * np.float32(reach / 0.1)
+    return precision / (1 + precision) / (1 + bend**2) * (evidence.weight > 0)
+
+
+def _surface_edges(disparity: Floats, reach: float) -> Edges:
+    steps = steps_between_pixels(cv2.medianBlur(disparity, 3)).scaled(reach / _JUMP_PX)
+    return Edges(*(np.minimum(np.square(np.square(step)), 30) for step in steps))
+
+
+def _local_planes(wanted: Floats, weight: Floats, edges: Edges, reach_px: float) -> Floats:
+    """Evaluate at each pixel the plane that fits `wanted / weight` around it."""
+    y, x = (axis / reach_px for axis in np.indices(weight.shape, np.float64, sparse=True))
+    terms = [weight, weight * y, weight * x, weight * y * y, weight * y * x, weight * x * x]
+    sums = sum_within_edges(np.stack([*terms, wanted, wanted * y, wanted * x]), edges, reach_px)
+    mean_y, mean_x, yy, yx, xx, mean, with_y, with_x = sums[1:] / sums[0]
+    yy, yx, xx = yy - mean_y**2 + 1e-2, yx - mean_y * mean_x, xx - mean_x**2 + 1e-2
+    with_y, with_x = with_y - mean * mean_y, with_x - mean * mean_x
+    rise = (xx * with_y - yx * with_x) * (y - mean_y) + (yy * with_x - yx * with_y) * (x - mean_x)
+    return (mean + rise / (yy * xx - yx**2)).astype(np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath=KEEPING_NANS, error_model="numpy")
+def _aligned_moments(brightness: Floats, offsets: Floats, disparity: Floats) -> Floats:
+    """Regress each point's brightness on the offsets of the views that see it.
+
+    Returns the count, mean and variance, the slopes down and right, and the offsets' scatter matrix.
+    """
+    views, height, width = brightness.shape
+    sums = np.zeros((height, width, 10), np.float32)
+    nearest = np.empty((height + 1, width + 1), np.float32)
+    for view in range(views):
+        down, right, plane = offsets[view, 0], offsets[view, 1], brightness[view]
+        clearance = np.float32(1) / max(abs(down), abs(right), np.float32(1e-6))
+        nearest[:] = -np.inf
+        for y in range(height):
+            for x in range(width):
+                level = disparity[y, x]
+                at_y, at_x = np.float32(y) - level * down, np.float32(x) - level * right
+                if 0 <= at_y <= height - 1 and 0 <= at_x <= width - 1:
+                    for row in (np.uint32(at_y), np.uint32(at_y + 1)):
+                        for col in (np.uint32(at_x), np.uint32(at_x + 1)):
+                            nearest[row, col] = max(nearest[row, col], level)
+        for y in range(height):
+            for x in range(width):
+                level = disparity[y, x]
+                at_y, at_x = np.float32(y) - level * down, np.float32(x) - level * right
+                if not (0 <= at_y <= height - 1 and 0 <= at_x <= width - 1):
+                    continue
+                row, col = int(at_y), int(at_x)
+                front = max(nearest[row, col], nearest[row, col + 1])
+                if max(front, nearest[row + 1, col], nearest[row + 1, col + 1]) > level + clearance:
+                    continue
+                vertical = steady_taps(at_y - np.float32(row))
+                h0, h1, h2, h3 = steady_taps(at_x - np.float32(col))
+                c0, c1 = np.uint32(max(col - 1, 0)), np.uint32(col)
+                c2, c3 = np.uint32(min(col + 1, width - 1)), np.uint32(min(col + 2, width - 1))
+                value = np.float32(0)
+                for tap in range(4):
+                    r = np.uint32(min(max(row + tap - 1, 0), height - 1))
+                    along = h0 * plane[r, c0] + h1 * plane[r, c1] + h2 * plane[r, c2] + h3 * plane[r, c3]
+                    value += vertical[tap] * along
+                if value == value:
+                    terms = (np.float32(1), value, value * value, down * value, right * value, down, right)
+                    for index, term in enumerate((*terms, down * down, down * right, right * right)):
+                        sums[y, x, index] += term
+    moments = np.zeros((8, height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            count, total, squares, with_y, with_x, sum_y, sum_x, yy, yx, xx = sums[y, x]
+            if count == 0:
+                continue
+            mean = total / count
+            yy, yx, xx = yy - sum_y**2 / count, yx - sum_y * sum_x / count, xx - sum_x**2 / count
+            with_y, with_x = with_y - sum_y * mean, with_x - sum_x * mean
+            ridged_y, ridged_x = yy + np.float32(1e-3), xx + np.float32(1e-3)
+            determinant = ridged_y * ridged_x - yx * yx
+            moments[0, y, x], moments[1, y, x] = count, mean
+            moments[2, y, x] = max(squares - total * mean, 0) / max(count - 1, 1)
+            moments[3, y, x] = (ridged_x * with_y - yx * with_x) / determinant
+            moments[4, y, x] = (ridged_y * with_x - yx * with_y) / determinant
+            moments[5, y, x], moments[6, y, x], moments[7, y, x] = yy, yx, xx
+    return moments
