@@ -1,0 +1,231 @@
+"""Denoising by shrinking the coefficients of a sliding 8 x 8 DCT, under noise of any colour.
+
+A patch may be followed through a grid of views, to a fraction of a pixel. A second DCT across the views then
+gathers what they share into a few coefficients. Everything here runs in one thread, without the GIL.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import fft
+
+from rig.arrays import Floats, Integers
+from rig.restore.shrinkage_blocks import AREA, SIDE, load, multiply, repeat, store, total
+
+PHASES = 16  # positions within one pixel
+THRESHOLD = 7.0  # a coefficient with this many times the noise's energy is halved
+
+
+def dct_matrix(size: int) -> Floats:
+    """Return the orthonormal DCT, one basis vector a row."""
+    return np.ascontiguousarray(fft.dct(np.eye(size, dtype=np.float32), axis=0, norm="ortho"))
+
+
+def _shifted_transforms() -> Floats:
+    """For each phase, the transform and its inverse, which is its transpose.
+
+    The cosines are sampled off the pixel grid, so a patch is aligned without being interpolated. They are
+    then made orthonormal from the lowest up: noise stays white, and the strong low frequencies do not leak.
+    """
+    phases = np.linspace(-0.5, 0.5, PHASES + 1)[:, None, None]
+    index = np.arange(SIDE)
+    columns, overlaps = np.linalg.qr(np.cos(np.pi * (index[:, None] + 0.5 - phases) * index / SIDE))
+    columns *= np.sign(np.diagonal(overlaps, axis1=1, axis2=2))[:, None]
+    return np.ascontiguousarray(np.stack([columns.mT, columns], 1), np.float32)
+
+
+OPPONENT = dct_matrix(3)
+_TRANSFORMS = _shifted_transforms()
+_WINDOW = np.outer(np.kaiser(SIDE, 2), np.kaiser(SIDE, 2)).astype(np.float32)
+
+
+class Alignment(NamedTuple):
+    """Where the patch around each pixel lies in each view: `shifts[choice[y, x], view]` is (down, right)."""
+
+    grid: tuple[int, int]
+    shifts: Floats
+    choice: Integers
+
+
+def patch_noise(power: Floats, width: int) -> Floats:
+    """Return the (..., 8, 8) variance of each DCT coefficient of stationary noise.
+
+    `power` is (..., H, width // 2 + 1), laid out as `rfft2` does; white noise has its variance everywhere.
+    """
+    height = power.shape[-2]
+    index = np.arange(SIDE)
+    lags, basis = index[:, None] - index, dct_matrix(SIDE)
+
+    def response(count: int, length: int) -> Floats:
+        waves = np.cos(2 * np.pi * np.arange(count)[:, None, None] * lags / length)
+        return np.einsum("ki,fij,kj->kf", basis, waves, basis) / length
+
+    columns = np.arange(width // 2 + 1)
+    stands_for = np.where((columns == 0) | (2 * columns == width), 1, 2)
+    down, across = response(height, height), response(len(columns), width) * stands_for
+    return np.maximum(down.astype(np.float32) @ power @ across.T.astype(np.float32), 0)
+
+
+def shrink(
+    planes: Floats, noise: Floats, pilot: Floats | None = None, *, level: Floats | None = None, step: int = 2
+) -> Floats:
+    """Denoise (C, H, W) planes, each on its own, given the (C, 8, 8) variances from `patch_noise`.
+
+    Without a `pilot` the coefficients are thresholded. With one, an earlier estimate of the same planes, they
+    are Wiener-filtered. `level` (H, W) multiplies the variances. Patches are `step` pixels apart.
+    """
+    alone = Alignment((1, 1), np.zeros((1, 1, 2)), np.zeros(planes.shape[-2:], np.int32))
+    noise = np.broadcast_to(noise, (len(planes), SIDE, SIDE))[:, None, None]
+    pilots = None if pilot is None else pilot[:, None]
+    return shrink_views(planes[:, None], noise, alone, pilots, level=level, step=step)[:, 0]
+
+
+def shrink_views(
+    planes: Floats,
+    noise: Floats,
+    alignment: Alignment,
+    pilot: Floats | None = None,
+    *,
+    level: Floats | None = None,
+    step: int = 2,
+    start: tuple[int, int] = (0, 0),
+) -> Floats:
+    """Denoise (C, views, H, W) planes as `shrink` does, but all views together.
+
+    `noise` is (C, choices, views, 8, 8), after both transforms. `start` moves the lattice of patches.
+    """
+    planes, noise = _plain(planes), _plain(noise)
+    guide = planes if pilot is None else _plain(pilot)
+    (channels, views, *shape), (rows, columns) = planes.shape, alignment.grid
+    fits = guide.shape == planes.shape and noise.shape == (channels, len(alignment.shifts), views, SIDE, SIDE)
+    if not fits or views != rows * columns or min(shape) < SIDE or not 0 < step <= SIDE:
+        raise ValueError(f"Cannot shrink {planes.shape} planes with {noise.shape} noise at step {step}.")
+    tops, lefts = (
+        np.unique([0, *range(first % step, side - SIDE, step), side - SIDE])
+        for first, side in zip(start, shape, strict=True)
+    )
+    corners = np.stack(np.meshgrid(tops, lefts, indexing="ij"), -1).reshape(-1, 2)
+    choice = np.array(alignment.choice, np.int32, order="C")
+    level = np.ones(shape, np.float32) if level is None else _plain(level)
+    if (
+        not list(choice.shape) == list(level.shape) == shape
+        or not 0 <= choice.min() <= choice.max() < noise.shape[1]
+    ):
+        raise ValueError("The alignment and the level must match the planes.")
+    whole = np.rint(alignment.shifts).astype(np.intp)
+    phases = np.rint((alignment.shifts - whole + 0.5) * PHASES).astype(np.intp) * 2 * AREA  # offsets
+    angular = dct_matrix(rows), dct_matrix(columns)
+    result = np.zeros_like(planes)
+    for channel in range(channels):
+        weights = np.zeros_like(planes[channel])
+        _shrink_patches(
+            planes[channel], guide[channel], pilot is not None, noise[channel], level, corners, choice, whole, phases,
+            *angular, result[channel], weights,
+        )  # fmt: skip
+        result[channel] /= weights
+    return result
+
+
+def _plain(array: Floats) -> Floats:
+    """Numba would compile again for each other layout, and for read-only arrays."""
+    return np.require(array, np.float32, ["C", "W", "E"])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _shrink_patches(
+    planes: Floats, pilot: Floats, has_pilot: bool, noise: Floats, level: Floats, corners: Integers,
+    choice: Integers, whole: Integers, phases: Integers, down: Floats, across: Floats, sums: Floats, weights: Floats,
+) -> None:  # fmt: skip
+    views, height, width = planes.shape
+    places = np.empty(views, np.intp)
+    group, expected, spare = (
+        np.empty((views, AREA), np.float32),
+        np.empty((views, AREA), np.float32),
+        np.empty((views, AREA), np.float32),
+    )
+    flat_weights, patch, cursor = weights.reshape(weights.size), 0, 0
+    while True:
+        if patch < len(corners):
+            top, left = corners[patch, 0], corners[patch, 1]
+            y, x = top + SIDE // 2, left + SIDE // 2
+            chosen = choice[y, x]
+            patch += 1
+        else:
+            # What a near object hides from the centre is in no regular patch, so it gets one of its own.
+            while cursor < weights.size and flat_weights[cursor] != 0:
+                cursor += 1
+            if cursor == weights.size:
+                return
+            view, y, x = cursor // (height * width), cursor // width % height, cursor % width
+            chosen = choice[y, x]
+            top, left = y - 1 - whole[chosen, view, 0], x - 1 - whole[chosen, view, 1]
+            cursor += 1
+        for view in range(views):
+            row = min(max(top + whole[chosen, view, 0], 0), height - SIDE)
+            column = min(max(left + whole[chosen, view, 1], 0), width - SIDE)
+            places[view] = (view * height + row) * width + column
+
+        for source, target in ((planes, group), (pilot, expected)):
+            for view in range(views):
+                at = view * AREA
+                multiply(_TRANSFORMS, phases[chosen, view, 0], SIDE, source, places[view], width, target, at)
+                multiply(target, at, SIDE, _TRANSFORMS, phases[chosen, view, 1] + AREA, SIDE, target, at)
+            _across_views(down, across, False, target, spare)
+            if not has_pilot:
+                break
+
+        mean, kept, one, scale = group[0, 0], repeat(0), repeat(1), repeat(level[y, x])
+        for at in range(0, views * AREA, SIDE):
+            value = load(group, at)
+            # The small terms keep zero noise from dividing by zero, and powers from going denormal.
+            variance = scale * load(noise, chosen * views * AREA + at) + repeat(1e-30)
+            if has_pilot:
+                guess = load(expected, at)
+                odds = guess * guess / variance
+            else:
+                odds = value * value / (repeat(THRESHOLD) * variance) + repeat(1e-4)
+                odds = (odds * odds) * (odds * odds)
+            gain = one - one / (one + odds)
+            store(group, at, gain * value)
+            kept = kept + gain * gain
+        group[0, 0] = mean
+        trust = repeat(1 / (1 + total(kept)))
+
+        _across_views(down, across, True, group, spare)
+        for view in range(views):
+            at = view * AREA
+            multiply(_TRANSFORMS, phases[chosen, view, 0] + AREA, SIDE, group, at, SIDE, group, at)
+            multiply(group, at, SIDE, _TRANSFORMS, phases[chosen, view, 1], SIDE, group, at)
+            for row in range(SIDE):
+                weight, place = trust * load(_WINDOW, row * SIDE), places[view] + row * width
+                store(sums, place, load(sums, place) + weight * load(group, at + row * SIDE))
+                store(weights, place, load(weights, place) + weight)
+
+
+@njit(cache=True, nogil=True)
+def _across_views(down: Floats, across: Floats, inverse: bool, blocks: Floats, spare: Floats) -> None:
+    """Transform the blocks along both axes of their grid, in place."""
+    if len(blocks) == 1:
+        return
+    # Each sweep transforms along the grid's rows and writes the grid transposed; two restore its layout.
+    for matrix, source, target in ((across, blocks, spare), (down, spare, blocks)):
+        size = len(matrix)
+        lines = len(blocks) // size
+        for line in range(lines):
+            for out in range(size):
+                for half in (0, AREA // 2):
+                    a = b = c = d = repeat(0)
+                    for index in range(size):
+                        factor = repeat(matrix[index, out] if inverse else matrix[out, index])
+                        at = (line * size + index) * AREA + half
+                        a, b = a + factor * load(source, at), b + factor * load(source, at + SIDE)
+                        c, d = (
+                            c + factor * load(source, at + 2 * SIDE),
+                            d + factor * load(source, at + 3 * SIDE),
+                        )
+                    at = (out * lines + line) * AREA + half
+                    store(target, at, a)
+                    store(target, at + SIDE, b)
+                    store(target, at + 2 * SIDE, c)
+                    store(target, at + 3 * SIDE, d)
