@@ -57,6 +57,8 @@ class CameraSettings(Record):
     def _folder_is_named(self) -> Self:
         if self.driver == "folder" and not (self.folder and self.folder.expanduser().is_absolute()):
             raise ValueError("the folder driver needs `folder`, the full path of the folder to watch")
+        if self.driver != "folder" and self.folder:
+            raise ValueError('`folder` is watched only with driver = "folder"')
         return self
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import rawpy
 
@@ -16,7 +17,12 @@ from drivers.errors import DeviceError, DeviceNotFound, TransientError, Unsuppor
 
 _IGNORED_SUFFIXES = frozenset((".tmp", ".part", ".partial", ".xmp", ".db", ".ini"))
 _LARGEST_FILE_BYTES = 2**30
-_Version = tuple[int, int]  # size and modification time
+
+
+class _Version(NamedTuple):
+    size: int
+    modified_ns: int
+    inode: int
 
 
 @dataclass(frozen=True)
@@ -76,10 +82,7 @@ class FolderCamera:
         while True:
             self._on_wait("Receiving the picture" if new else "Press the shutter once")
             time.sleep(patience.poll_s)
-            # A known name or version is a picture from before the mask: still being written, or renamed.
-            old_versions = set(before.values())
-            listing = self._listing().items()
-            now = {path: found for path, found in listing if path not in before and found not in old_versions}
+            now = _arrivals(before, self._listing())
             if now != new:
                 new, changed_at = now, time.monotonic()
             still_s = time.monotonic() - changed_at
@@ -116,12 +119,26 @@ class FolderCamera:
         versions = {}
         for folder, subfolders, names in os.walk(self._folder):
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-            for path in (Path(folder, name) for name in names if not name.startswith(".")):
-                if path.suffix.lower() not in _IGNORED_SUFFIXES:
-                    with suppress(FileNotFoundError):
-                        status = path.stat()
-                        versions[path] = (status.st_size, status.st_mtime_ns)
+            for path in (Path(folder, name) for name in names):
+                with suppress(OSError):
+                    status = path.stat()
+                    versions[path] = _Version(status.st_size, status.st_mtime_ns, status.st_ino)
         return versions
+
+
+def _is_clutter(path: Path) -> bool:
+    return path.name.startswith(".") or path.suffix.lower() in _IGNORED_SUFFIXES
+
+
+def _arrivals(before: dict[Path, _Version], now: dict[Path, _Version]) -> dict[Path, _Version]:
+    """Leave out all that was there before the mask, though it has since grown or been renamed."""
+    old = set(before.values())
+    unfinished = {version.inode for path, version in before.items() if version.inode and _is_clutter(path)}
+    return {
+        path: version
+        for path, version in now.items()
+        if not (path in before or version in old or version.inode in unfinished or _is_clutter(path))
+    }
 
 
 def _whole_raw(path: Path) -> bytes | None:

@@ -17,6 +17,7 @@ from drivers.errors import TransientError
 
 _SHUTTER_TOLERANCE = 0.15  # marked times are rounded (0.3 for 1/3), but neighbours differ by 20% or more
 _EXIF_RESOLUTION_S = 1.0
+_PTP_RESOLUTION_S = 1e-4
 
 logging.getLogger("exifread").setLevel(logging.ERROR)  # it warns about every format that it cannot read
 
@@ -86,4 +87,4 @@ class FreshnessCheck:
 
 
 def _same_time(first_s: float, second_s: float) -> bool:
-    return math.isclose(first_s, second_s, rel_tol=_SHUTTER_TOLERANCE)
+    return math.isclose(first_s, second_s, rel_tol=_SHUTTER_TOLERANCE, abs_tol=_PTP_RESOLUTION_S)

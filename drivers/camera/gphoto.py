@@ -112,7 +112,11 @@ class GphotoCamera:
             raise TransientError(
                 f"{len(raws)} pictures came for one trigger; choose single shot, and leave the shutter alone."
             )
-        return self._freshness.accept(*raws[0], shutter_s)
+        try:
+            return self._freshness.accept(*raws[0], shutter_s)
+        except TransientError:
+            self._call("empty_memory", deadline_s=patience.capture_s)  # the true picture may be next in line
+            raise
 
     def preview(self) -> bytes:
         self._previewing = True

@@ -37,7 +37,7 @@ class GphotoProcess:
             # Ctrl-C from cutting a download short.
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "drivers.camera.gphoto_worker", str(state_folder.absolute())],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env=os.environ | {"LC_ALL": "C", "LANGUAGE": "C"},  # choices are translated otherwise

@@ -19,6 +19,8 @@ from typing import Any
 import gphoto2 as gp
 
 _DRAIN_LIMIT_S = 2.0  # some bodies never stop reporting property changes
+_GET_OLDEST_IN_MEMORY = "0x1009,0xffff0001"
+_MOST_LEFTOVERS = 10
 _CHOICE_WIDGETS = (gp.GP_WIDGET_RADIO, gp.GP_WIDGET_MENU)
 _library = ctypes.CDLL(gp._widget.__file__)
 
@@ -79,6 +81,12 @@ class Worker:
             if _in_memory(path):
                 self._download(path)
         self.files.clear()
+
+    def empty_memory(self) -> None:
+        """Read out pictures that a Nikon holds but no longer announces. libgphoto2 has no call for it."""
+        with suppress(gp.GPhoto2Error):  # the first error says that none is left
+            for _ in range(_MOST_LEFTOVERS):
+                self.write("opcode", _GET_OLDEST_IN_MEMORY)
 
     def capture(self, listen_until_s: float, quiet_s: float) -> None:
         """Trigger, and fetch every file announced until `listen_until_s` after the trigger."""

@@ -1,6 +1,7 @@
 """Requests and replies over a serial port: finding the board, deadlines, retries and reconnection."""
 
 import errno
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -81,7 +82,7 @@ class BoardLink:
         self.identity = identity
         self._candidates = candidates
         self._reconnect_s = reconnect_s
-        self._sequence = 0
+        self._sequence = int.from_bytes(os.urandom(2))  # replies to an earlier program may be on their way
         self.firmware_version = ""
         self._port: serial.SerialBase | None = self._connect()
 

@@ -1,0 +1,156 @@
+"""`rig doctor`, `rig lcd` and `rig camera`, over emulated hardware."""
+
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from drivers.emulators import nikon
+from drivers.emulators.board import EmulatedBoard
+from rig.cli.console import ExitCode
+from rig.ownership import own_rig
+from rig.settings import Settings, load_settings, save_settings, settings_path
+from tests.drivers import benches
+
+
+@pytest.fixture(autouse=True)
+def roomy_disk(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**11))
+
+
+@pytest.fixture
+def board(monkeypatch):
+    board = EmulatedBoard("e661")
+    monkeypatch.setattr(
+        "drivers.lcd.serial_lcd.usb_candidates", lambda port, identity: board.candidates(identity)
+    )
+    return board
+
+
+@pytest.fixture
+def body():
+    with benches.emulated_d5000(benches.Scene().frame) as responder:
+        save_settings(Settings().changed(camera={"port": responder.port}))
+        yield responder.camera
+
+
+def test_doctor_with_nothing_attached(run_rig, board):
+    board.unplug()
+    save_settings(Settings().changed(camera={"model": "Pinhole"}))  # in case a real camera is attached
+    outcome = run_rig("doctor")
+    assert outcome.code == ExitCode.DEVICE
+    assert "No LCD board is attached" in outcome.out
+    assert "No Pinhole is attached" in outcome.out or "libgphoto2 is not installed" in outcome.out
+
+
+def test_doctor_names_each_problem_and_changes_nothing(run_rig, board, body):
+    ready = run_rig("doctor")
+    assert ready.code == 0
+    assert "panel e661, contrast 95, firmware 1.0" in ready.out
+    assert "D5000, 1/50 s, ISO 200, f/1.8" in ready.out
+    faults = {
+        nikon.PROGRAM: (nikon.APERTURE_PRIORITY, "turn it to M"),
+        nikon.FOCUS_MODE: (nikon.AF_S, "Autofocus is on"),
+        nikon.AUTO_ISO: (1, "Auto ISO is on"),
+        nikon.QUALITY: (nikon.JPEG_FINE, "no RAW file"),
+        nikon.BRACKETING: (1, "Bracketing is on"),
+        nikon.NOISE_REDUCTION: (1, "noise reduction"),
+        nikon.DRIVE_MODE: (2, "choose single shot"),
+        nikon.BATTERY: (10, "charge it"),
+    }
+    for code, (value, _) in faults.items():
+        body.properties[code].value = value
+    outcome = run_rig("doctor")
+    assert outcome.code == ExitCode.DEVICE
+    for code, (value, words) in faults.items():
+        assert words in outcome.out
+        assert body.properties[code].value == value
+
+
+def test_doctor_reports_bad_settings_a_rig_in_use_and_a_full_disk(run_rig, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**8))
+    with own_rig():
+        outcome = run_rig("doctor")
+        assert "Another program is using the rig" in run_rig("lcd", "show").err
+    assert "Another program is using the rig" in outcome.out
+    assert "make room" in outcome.out
+    save_settings(Settings())
+    settings_path().write_text("[lcd]\ncontrst = 1")
+    assert "Did you mean 'contrast'" in run_rig("doctor").out
+
+
+def test_the_udev_rule(run_rig):
+    rule = run_rig("udev-rule").out
+    assert "ID_MM_DEVICE_IGNORE" in rule
+    assert rule.count('TAG+="uaccess"') == 3
+
+
+def test_the_board_is_remembered_and_another_is_refused(run_rig, board):
+    assert run_rig("lcd", "find").code == 0
+    assert load_settings().lcd.identity == "e661"
+    board.identity = "f00d"
+    board.reset()
+    assert "is LCD board f00d, not e661" in run_rig("lcd", "show").err
+    run_rig("lcd", "find")
+    assert run_rig("lcd", "show").code == 0
+
+
+def test_the_f_follows_the_settings(run_rig, board):
+    run_rig("lcd", "show")
+    upright = board.controller.drive()
+    assert (upright[37:67:6, 68:92:6] // 3).sum(axis=1).tolist() == [4, 1, 3, 1, 1]
+    assert upright[37:67, 68].all()
+    run_rig("lcd", "set", "--orientation", 2, "--inverted", "--contrast", 120)
+    assert "cannot be read back" in run_rig("lcd", "show", "F").out
+    assert np.array_equal(board.controller.drive(), 3 - upright[::-1, ::-1])
+    assert board.controller.contrast == 120
+    board.press_button()
+    assert "put up by button" in run_rig("lcd", "status").out
+
+
+def test_a_drawing_goes_to_the_board_and_back(run_rig, board, tmp_path):
+    mask, drawing, copy = benches.random_mask(0), tmp_path / "drawing.png", tmp_path / "copy.png"
+    Image.fromarray(mask * 85).save(drawing)
+    assert run_rig("lcd", "store", "mine", drawing).code == 0
+    assert "already has" in run_rig("lcd", "store", "mine", "clear").err
+    assert run_rig("lcd", "list").out == "mine\n"
+    run_rig("lcd", "recall", "mine")
+    assert np.array_equal(board.controller.drive(), mask)
+    run_rig("lcd", "read", "mine", "-o", copy)
+    assert np.array_equal(Image.open(copy), mask * 85)
+    assert "already exists" in run_rig("lcd", "read", "mine", "-o", drawing).err
+    run_rig("lcd", "delete", "mine")
+    assert board.flash.files == {}
+    Image.new("L", (161, 10)).save(drawing)
+    assert "161 x 10 pixels" in run_rig("lcd", "show", drawing).err
+    assert "neither a picture file" in run_rig("lcd", "show", "absent.png").err
+
+
+def test_camera_info_reports_libgphoto2s_virtual_d750(run_rig, tmp_path, monkeypatch):
+    benches.attach_virtual_camera(tmp_path, monkeypatch)
+    outcome = run_rig("camera", "info")
+    assert outcome.code == 0
+    assert "Nikon DSC D750" in outcome.out
+
+
+def test_camera_set_capture_and_preview(run_rig, body, tmp_path):
+    body.properties[nikon.QUALITY].value = nikon.JPEG_FINE
+    assert (
+        run_rig("camera", "set", "--shutter", "1/60", "--iso", 400, "--raw").out == "1/60 s, ISO 400, f/1.8\n"
+    )
+    assert body.properties[nikon.QUALITY].value == nikon.RAW
+    (tmp_path / "shot.dng").write_bytes(b"mine")
+    assert run_rig("camera", "capture", "-o", tmp_path / "shot").out.strip() == str(tmp_path / "shot-2.dng")
+    assert (tmp_path / "shot.dng").read_bytes() == b"mine"
+    run_rig("camera", "preview", "-o", tmp_path / "live.jpg")
+    assert (tmp_path / "live.jpg").read_bytes() == body.live_view_jpeg
+    assert body.properties[nikon.LIVE_VIEW].value == 0
+
+
+def test_choosing_a_watched_folder(run_rig, tmp_path):
+    assert "no folder" in run_rig("camera", "use", "--folder", tmp_path / "absent").err
+    run_rig("camera", "use", "--folder", tmp_path)
+    assert "Watched folder" in run_rig("camera", "info").out
+    assert "set it on the camera" in run_rig("camera", "set", "--iso", 100).err

@@ -1,0 +1,52 @@
+import pytest
+
+from drivers.lcd.interface import Mounting
+from rig.errors import RigError
+from rig.settings import Settings, load_settings, save_settings, settings_path
+
+
+def write(text):
+    settings_path().parent.mkdir(exist_ok=True)
+    settings_path().write_bytes(text.encode())
+
+
+def test_without_a_file_everything_has_its_default():
+    settings = load_settings()
+    assert (settings.lcd.contrast, settings.lcd.settle_s, settings.lcd.mounting) == (95, 1.0, Mounting())
+    assert (settings.lens.focal_length_mm, settings.lens.focus_m) == (50, None)
+    assert not settings_path().exists()
+
+
+def test_settings_survive_the_file(tmp_path):
+    settings = Settings().changed(
+        lcd={"orientation": 5, "inverted": True}, camera={"driver": "folder", "folder": tmp_path / 'é "x"'}
+    )
+    save_settings(settings)
+    assert load_settings() == settings
+    assert load_settings().lcd.mounting == Mounting(5, True)
+
+
+def test_a_file_as_a_person_types_it():
+    write('\ufeff[LCD]\r\nDriver = "FT232H"\r\nidentity = "FT1ABC"\r\n\r\nsettle_s = "800ms"\r\n')
+    lcd = load_settings().lcd
+    assert (lcd.driver, lcd.identity, lcd.settle_s) == ("ft232h", "ft1abc", 0.8)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[lcd]\nsettle = 2", "Did you mean 'settle_s'"),
+        ("[lcd]\ncontrast = 256", "lcd.contrast"),
+        ("[lcd]\nsettle_s = nan", "lcd.settle_s"),
+        ("[lens]\nfocus_m = 0.02", "give metres"),
+        ("[camera]\ndriver = 'folder'", "needs `folder`"),
+        ("[camera]\ndriver = 'folder'\nfolder = 'pictures'", "full path"),
+        ("[camera]\nfolder = 'pictures'", "driver"),
+        ("[lcd", "not valid TOML"),
+    ],
+)
+def test_mistakes_are_named_with_the_file(text, words):
+    write(text)
+    with pytest.raises(RigError, match=words) as refusal:
+        load_settings()
+    assert str(settings_path()) in str(refusal.value)
