@@ -1,6 +1,7 @@
 """What must travel with a light field's pixels for them to mean the same elsewhere."""
 
 import math
+from dataclasses import asdict
 
 from pydantic import PositiveFloat
 
@@ -40,6 +41,10 @@ class Description(Record):
     @property
     def geometry(self) -> Geometry | None:
         return Geometry.if_known(self.baseline_mm, self.focal_length_px, self.focus_distance_m or math.inf)
+
+    def with_geometry(self, geometry: Geometry) -> "Description":
+        focus_m = geometry.focus_distance_m if geometry.focus_distance_m < math.inf else None
+        return self.model_copy(update={**asdict(geometry), "focus_distance_m": focus_m})
 
     @property
     def label(self) -> str:

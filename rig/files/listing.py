@@ -41,6 +41,11 @@ def list_pictures(folder: Path) -> list[Path]:
     return sorted(pictures, key=lambda path: (natural(plain_name(path.stem)), path.name))
 
 
+def printable_name(path: Path) -> str:
+    """Return a name that JSON can hold, even if it came from a system with another encoding."""
+    return path.name.encode(errors="replace").decode()
+
+
 def plain_name(name: str) -> str:
     """Return a name as it compares on any system: without letter case, and with accents in one form."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -13,6 +13,7 @@ import tifffile
 
 from rig import atomic
 from rig.arrays import Floats, Integers
+from rig.display import MARK_COLOUR
 from rig.progress import UNWATCHED, Progress
 
 _PNG_HEADER_BYTES = 33
@@ -59,7 +60,9 @@ def write_gif(path: Path, shown: Sequence[Integers], frame_s: float, comment: st
     """Write a loop with one palette, so that colours do not flicker."""
     from PIL import Image
 
-    palette = Image.fromarray(np.concatenate([frame[::4, ::4] for frame in shown])).quantize()
+    palette = Image.fromarray(np.concatenate([frame[::4, ::4] for frame in shown])).quantize(253)
+    # Marks and captions are too small to win colours of their own.
+    palette.putpalette([*(palette.getpalette() or ()), *MARK_COLOUR, 0, 0, 0, 255, 255, 255])
     first, *rest = (Image.fromarray(frame).quantize(palette=palette) for frame in shown)
     with atomic.replacing(path) as scratch:
         first.save(

@@ -1,0 +1,201 @@
+"""`rig import`, `rig process`, `rig results` and `rig export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from rig.cli.console import ExitCode, progress_bar
+from rig.errors import RigError
+
+commands = typer.Typer()
+
+Linear = Annotated[bool, typer.Option("--linear", help="Integer pictures hold linear light.")]
+Srgb = Annotated[bool, typer.Option("--srgb", help="Integer pictures have the sRGB curve.")]
+SetNumber = Annotated[int | None, typer.Option("--set", min=1, help="Only this set of the session.")]
+Source = Annotated[
+    Path, typer.Argument(help="A processed session, one of its results, or a folder of views.")
+]
+Mirror = Annotated[
+    Literal["rows", "columns", "neither"] | None,
+    typer.Option(help="For a folder of views: which order to reverse."),
+]
+
+
+def _all_or_none(**options: float | None) -> bool:
+    if missing := [name for name, value in options.items() if value is None]:
+        if len(missing) < len(options):
+            raise RigError(f"Metres also need --{', --'.join(missing).replace('_', '-')}.")
+        return False
+    return True
+
+
+@commands.command("import")
+def import_folder(
+    folder: Annotated[Path, typer.Argument(help="The pictures, one for each mask, in natural name order.")],
+    masks: Annotated[
+        Path, typer.Option(help="A CSV file with one row per picture, or a folder of mask pictures.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The new session's folder.")],
+    opaque: Annotated[Path | None, typer.Option(help="The scene through the opaque panel.")] = None,
+    flat_clear: Annotated[Path | None, typer.Option(help="A white card through the clear grid.")] = None,
+    flat_opaque: Annotated[Path | None, typer.Option(help="The card through the opaque panel.")] = None,
+    linear: Linear = False,
+    srgb: Srgb = False,
+    bayer: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="One-channel pictures are mosaics, such as RGGB.")
+    ] = None,
+    scale_exposures: Annotated[
+        bool, typer.Option("--scale-exposures", help="Allow different shutter times and ISO, as marked.")
+    ] = False,
+    cell_px: Annotated[int | None, typer.Option(help="For metres: a cell's side in LCD pixels.")] = None,
+    focus_m: Annotated[float | None, typer.Option(help="For metres: the focus distance.")] = None,
+    focal_length_mm: Annotated[float | None, typer.Option(help="For metres: the lens.")] = None,
+    pixel_um: Annotated[float | None, typer.Option(help="For metres: the sensor's pixel pitch.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list which picture has which mask.")
+    ] = False,
+) -> None:
+    """Make a session of pictures taken elsewhere."""
+    from rig.files.pictures import chosen_curve
+    from rig.files.validation import validate
+    from rig.geometry import Optics
+    from rig.processing.importing import import_pictures
+    from rig.processing.pairing import pair_pictures
+
+    lens = {"focus_m": focus_m, "focal_length_mm": focal_length_mm, "pixel_um": pixel_um}
+    optics = validate(Optics, lens, "The optics") if _all_or_none(cell_px=cell_px, **lens) else None
+    pairing = pair_pictures(folder, masks, opaque=opaque, flat_clear=flat_clear, flat_opaque=flat_opaque)
+    if dry_run:
+        for picture, mask in zip(pairing.pictures, pairing.masks, strict=True):
+            print(picture.name, " / ".join(" ".join(f"{cell:.2g}" for cell in row) for row in mask), sep="\t")
+        return
+    with progress_bar() as progress:
+        import_pictures(
+            pairing,
+            output,
+            curve=chosen_curve(linear, srgb),
+            bayer=bayer,
+            scale_exposures=scale_exposures,
+            cell_px=cell_px,
+            optics=optics,
+            progress=progress,
+        )
+    (count, rows, cols), first, last = (
+        pairing.masks.shape,
+        pairing.pictures[0].name,
+        pairing.pictures[-1].name,
+    )
+    print(f"Imported {count} pictures ({first} to {last}) of {rows} x {cols} views into {output}.")
+
+
+@commands.command()
+def process(
+    sessions: Annotated[list[Path], typer.Argument(help="One session or many.")],
+    method: Annotated[Literal["best", "paper"], typer.Option(help="paper is the published method.")] = "best",
+    no_deblur: Annotated[bool, typer.Option("--no-deblur", help="Separate the views only.")] = False,
+    kernel_size: Annotated[int | None, typer.Option(help="The blind kernel's side in pixels; odd.")] = None,
+    blur: Annotated[
+        Literal["auto", "uniform", "depth"], typer.Option(help="One kernel, or one for each depth.")
+    ] = "auto",
+    crop: Annotated[
+        str | None, typer.Option(metavar="TOP,LEFT,HEIGHT,WIDTH", help="A quick look at these sensor pixels.")
+    ] = None,
+    drop: Annotated[list[int] | None, typer.Option(help="Leave out this shot, from 1; repeatable.")] = None,
+    accept_suspect: Annotated[
+        bool, typer.Option("--accept-suspect", help="Use frames that the capture flagged.")
+    ] = False,
+    calibration: Annotated[Path | None, typer.Option(help="The folder of another flat calibration.")] = None,
+    set_number: SetNumber = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Recompute even what is finished or cached.")
+    ] = False,
+) -> None:
+    """Recover views, kernel and disparity. Finished sessions are skipped, and a bad one stops no other."""
+    from rig.processing.batch import process_many
+    from rig.units import parse_region
+
+    refused = 0
+    with progress_bar() as progress:
+        for outcome in process_many(
+            sessions,
+            method=method,
+            deblur=not no_deblur,
+            kernel_size=kernel_size,
+            blur=blur,
+            crop=None if crop is None else parse_region(crop),
+            drop=drop or (),
+            accept_suspect=accept_suspect,
+            calibration=calibration,
+            set_number=set_number,
+            again=again,
+            progress=progress,
+        ):
+            if outcome.refusal:
+                refused += 1
+                print(
+                    f"rig: {f'{outcome.session}: ' * (len(sessions) > 1)}{outcome.refusal}", file=sys.stderr
+                )
+            for result in outcome.results:
+                done = "Already processed, skipped" if result.reused else "Processed"
+                print(f"{done}: {result.folder} ({result})", *result.record.notes, sep="\n  ", flush=True)
+    if refused:
+        raise typer.Exit(ExitCode.REFUSED)
+
+
+@commands.command()
+def results(session: Path) -> None:
+    """List a session's light-field results, the last asked for first."""
+    from rig.processing.results import list_results
+    from rig.store.session import Session
+
+    stored = list_results(Session.open(session).folder)
+    for result in stored:
+        print(result.folder, f"{result.record.requested:%Y-%m-%d %H:%M}", result, sep="\t")
+    if not stored:
+        print(f"{session} has no results yet. Run `rig process`.")
+
+
+@commands.command()
+def export(
+    source: Source,
+    export_format: Annotated[
+        Literal["npy", "png", "tiff", "hci", "mat", "gif", "ply", "eslf"],
+        typer.Option("--format", case_sensitive=False),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")],
+    set_number: SetNumber = None,
+    bits: Annotated[int, typer.Option(help="For png and eslf: 8 (sRGB) or 16 (linear).")] = 8,
+    no_marks: Annotated[
+        bool, typer.Option("--no-marks", help="For gif: leave invalid pixels unpainted.")
+    ] = False,
+    baseline_mm: Annotated[float | None, typer.Option(help="For metres: the spacing of views.")] = None,
+    focal_length_px: Annotated[float | None, typer.Option(help="For metres: the focal length.")] = None,
+    focus_m: Annotated[
+        float | None, typer.Option(help="For metres: where disparity is zero, or inf.")
+    ] = None,
+    linear: Linear = False,
+    srgb: Srgb = False,
+    mirror: Mirror = None,
+) -> None:
+    """Write a light field in a format that other programs read."""
+    from rig.files.pictures import chosen_curve
+    from rig.lightfield.metric import Geometry
+    from rig.processing import export as exporting
+
+    _all_or_none(baseline_mm=baseline_mm, focal_length_px=focal_length_px, focus_m=focus_m)
+    with progress_bar() as progress:
+        notes = exporting.export(
+            source,
+            export_format,
+            output,
+            set_number=set_number,
+            bits=bits,
+            mark_invalid=not no_marks,
+            geometry=Geometry.if_known(baseline_mm, focal_length_px, focus_m),
+            curve=chosen_curve(linear, srgb),
+            mirror=mirror,
+            progress=progress,
+        )
+    print(f"Exported {export_format} to {output}.", *notes, sep="\n  ")

@@ -1,0 +1,1 @@
+"""Work on whole sessions: importing, processing, stored results and exporting."""

@@ -1,0 +1,51 @@
+"""Per-channel codes on a panel that has no colour: each colour is taken from its own exposure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rig.arrays import Floats
+from rig.bayer import SITES
+from rig.depth.bank import PsfBank
+from rig.errors import RigError
+from rig.picture import Picture
+
+
+def merge_pictures(pictures: Sequence[Picture], channels: Sequence[int], light: Floats) -> Picture:
+    """Take red, green and blue from the pictures that `channels` names, site by site on a mosaic.
+
+    `light` is what each code passes, (3, codes). Colours are scaled to the first code's, so that the
+    result has no cast.
+    """
+    first = pictures[0]
+    if max(channels) >= len(pictures) or not (first.pattern or first.pixels.shape[2] == 3):
+        raise RigError("Per-channel codes need a colour picture through each of two masks.")
+    if not (light > 0).all():
+        raise RigError("One of the codes passes no light.")
+    pixels, clipped = np.empty_like(first.pixels), np.empty(first.pixels.shape, bool)
+    places: list[tuple[tuple[slice | int, ...], int]]
+    if first.pattern:
+        sites = zip(SITES, first.pattern, strict=True)
+        places = [(np.s_[row::2, col::2], "RGB".index(letter)) for (row, col), letter in sites]
+    else:
+        places = [(np.s_[:, :, colour], colour) for colour in range(3)]
+    for place, colour in places:
+        code = channels[colour]
+        pixels[place] = pictures[code].pixels[place] * np.float32(light[colour, 0] / light[colour, code])
+        clipped[place] = pictures[code].clipped[place]
+    return replace(first, pixels=pixels, clipped=clipped)
+
+
+def merge_banks(banks: Sequence[PsfBank], channels: Sequence[int]) -> PsfBank:
+    depths_m = banks[0].depths_m
+    if any(
+        len(bank) != len(depths_m) or not np.allclose(bank.depths_m, depths_m, rtol=1e-4) for bank in banks
+    ):
+        raise RigError("The PSF banks have different depths. Calibrate every code at the same ones.")
+    side = max(bank.side for bank in banks)
+    kernels = [
+        np.pad(banks[code].rgb[:, colour], [(0, 0), *[((side - banks[code].side) // 2,) * 2] * 2])
+        for colour, code in enumerate(channels)
+    ]
+    return PsfBank(np.stack(kernels, axis=1), depths_m)

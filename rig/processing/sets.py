@@ -1,0 +1,48 @@
+"""What processing needs to know about a session's sets."""
+
+from rig.display import NEUTRAL, Balance
+from rig.errors import RigError
+from rig.files.description import Description
+from rig.picture import Region
+from rig.processing.cache import digest
+from rig.store.session import Session
+from rig.store.sets import ShotSet
+
+
+def describe_set(
+    session: Session, shot_set: ShotSet, region: Region | None, white_balance: Balance | None
+) -> Description:
+    """Describe the pixels of `region`, which is the whole frame if None."""
+    record, optics = shot_set.record, shot_set.record.optics
+    description = Description(
+        name=session.title, simulated=session.manifest.simulated, white_balance=white_balance or NEUTRAL
+    )
+    if optics is None:
+        return description
+    camera: dict[str, object] = {
+        "focal_length_px": optics.focal_length_px,
+        "pixel_um": optics.pixel_um,
+        "baseline_mm": record.grid.baselines_mm(optics)[1],
+        "focus_distance_m": optics.focus_m,
+    }
+    if region:
+        stated = record.conditions and record.conditions.frame_shape
+        height, width = stated or shot_set.read(next(shot for shot in record.shots if shot.usable)).shape
+        camera["axis_px"] = ((height - 1) / 2 - region.top, (width - 1) / 2 - region.left)
+    return description.model_copy(update=camera)
+
+
+def sets_of_kind(session: Session, kind: str, set_number: int | None) -> list[ShotSet]:
+    """Return the numbered set, or all sets of a kind; refuse if there is none."""
+    candidates = session.sets if set_number is None else [session.shot_set(set_number)]
+    if found := [shot_set for shot_set in candidates if shot_set.record.kind == kind]:
+        return found
+    where = session.folder if set_number is None else f"Set {set_number} of {session.folder}"
+    cures = {"coded": " Use `rig depth`.", "light-field": " Use `rig process`."}
+    cure = next(filter(None, (cures.get(shot_set.record.kind) for shot_set in candidates)), "")
+    raise RigError(f"{where} holds no {kind} shots.{cure}")
+
+
+def inputs_digest(shot_set: ShotSet) -> str:
+    """Return a name for a set's frames, masks and calibration, which changes with any retake."""
+    return digest(shot_set.record.model_dump(mode="json", exclude_defaults=True))
