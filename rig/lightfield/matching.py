@@ -46,6 +46,11 @@ def sweep(planes: Floats, offsets: Floats, levels: Floats, edges: Edges, progres
         costs[index] = np.fmin.reduce(spreads)
 
     in_parallel(measure, range(len(levels)), progress.part(0, 0.7), STAGE)
+    return choose_levels(costs, levels, edges, progress.part(0.7, 1))
+
+
+def choose_levels(costs: Floats, levels: Floats, edges: Edges, progress: Progress) -> Floats:
+    """Turn (D, H, W) variances left unexplained, NaN where unknown, into a map. `costs` is overwritten."""
     best = np.fmin.reduce(costs)
     usual = best[best > 0]
     floor = max(float(np.median(usual)) if usual.size else 0, LEAST_VARIANCE)
@@ -56,7 +61,7 @@ def sweep(planes: Floats, offsets: Floats, levels: Floats, edges: Edges, progres
     # Where no two views overlap, a level is neither favoured nor ruled out.
     np.copyto(costs, costs.sum(0) / np.maximum(len(levels) - unseen.sum(0, np.float32), 1), where=unseen)
     costs += (1e-4 * abs(levels / (levels[1] - levels[0])))[:, None, None]  # a tie goes to the plane of focus
-    progress.report(0.8, STAGE)
+    progress.report(0.3, STAGE)
     costs = smooth_within_edges(costs, edges.scaled(2), reach_px=2)
     costs = semi_global(costs, edges, _STEP_PENALTY, _JUMP_PENALTY, progress)
     disparity = levels[0] + (levels[1] - levels[0]) * lowest_level(costs)

@@ -88,7 +88,7 @@ def _support(
     choices: Floats,
     floor: float,
 ) -> Floats:
-    """Return how much each choice is backed by neighbours of like colour that are not on the jump themselves."""
+    """Return each choice's votes from neighbours of like colour that are not on the jump themselves."""
     height, width, channels = centre.shape
     support = np.zeros(choices.shape, np.float32)
     for index in range(len(rows)):

@@ -18,18 +18,8 @@ def sample(picture: Floats, down_px: Floats | float, right_px: Floats | float) -
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def cubic_taps(fraction: float) -> tuple[float, float, float, float]:
-    """Catmull-Rom weights of the pixels at -1, 0, 1 and 2, for a position between 0 and 1."""
-    after = np.float32(fraction)
-    before = np.float32(1) - after
-    bend = np.float32(0.5) * after * before
-    first, last = -bend * before, -bend * after
-    return first, before - first - first + last, after - last - last + first, last
-
-
-@njit(cache=True, nogil=True, fastmath=True)
 def steady_taps(fraction: float) -> tuple[float, float, float, float]:
-    """Like `cubic_taps`, but slightly smoothing, so as to pass half of white noise's power at any position.
+    """Weights of the pixels at -1, 0, 1 and 2 that pass half of white noise's power at any position.
 
     Ordinary interpolation smooths most midway between pixels, where noisy views then seem to match best.
     """
