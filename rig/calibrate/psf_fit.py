@@ -1,5 +1,6 @@
 """Measure kernels from pictures of the printed target at one distance."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -83,7 +84,7 @@ def measure(
         np.reshape([fit.kernel for fit in fits], (len(coded), 3, side, side)),
         psf_target.cell_px(homography),
         max(fit.misfit for fit in fits),
-        tuple(picture.crop(spare) for picture in coded),
+        tuple(copy.deepcopy(picture.crop(spare)) for picture in coded),  # copied, to free the whole frames
     )
 
 

@@ -33,16 +33,20 @@ def pattern() -> Floats:
     return cells
 
 
+def checked_width(width_mm: float) -> float:
+    if not 10 <= width_mm <= 5000:
+        raise RigError(f"The target's width must be from 10 to 5000 mm, not {width_mm:g}.")
+    return width_mm
+
+
 def save_target(path: Path, width_mm: float = WIDTH_MM) -> None:
     """Write the target as a PDF or PNG that prints `width_mm` wide, inside a white margin."""
     from PIL import Image
 
     if path.suffix.lower() not in (".pdf", ".png"):
         raise RigError(f"The target is written as .pdf or .png, so {path.name} will not do.")
-    if not 10 <= width_mm <= 5000:
-        raise RigError(f"The target's width must be from 10 to 5000 mm, not {width_mm:g}.")
     page = np.pad(pattern() > 0, COARSE_CELLS, constant_values=True)
-    dpi = CELLS * _PRINTED_DOTS * 25.4 / width_mm
+    dpi = CELLS * _PRINTED_DOTS * 25.4 / checked_width(width_mm)
     with atomic.replacing(path) as scratch:
         Image.fromarray(page.repeat(_PRINTED_DOTS, 0).repeat(_PRINTED_DOTS, 1)).save(scratch, dpi=(dpi, dpi))
 

@@ -3,13 +3,15 @@
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from rig import atomic
+from rig import atomic, display
 from rig.depth.bank import PsfBank, check_shapes
 from rig.errors import RigError
+from rig.files.writers import write_png
 
 _NAMES = ("kernels", "depths_m")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, ValueError, EOFError, RuntimeError, OSError)
@@ -33,6 +35,16 @@ def load_bank(path: Path) -> PsfBank:
 def save_bank(bank: PsfBank, path: Path) -> None:
     with atomic.replacing(Path(path)) as scratch, open(scratch, "wb") as file:
         np.savez_compressed(file, kernels=bank.kernels, depths_m=bank.depths_m)
+
+
+def save_banks(banks: Sequence[PsfBank], folder: Path) -> list[Path]:
+    """Write `bank-1.npz` and so on, each beside a PNG of its kernels, nearest first; return their paths."""
+    paths = [folder / f"bank-{number}.npz" for number in range(1, len(banks) + 1)]
+    for bank, path in zip(banks, paths, strict=True):
+        save_bank(bank, path)
+        tiles = [display.show_kernel(np.moveaxis(kernel, 0, -1), side=200) for kernel in bank.rgb]
+        write_png(path.with_suffix(".png"), display.contact_sheet(tiles, columns=6))
+    return paths
 
 
 def _stored_shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from rig.arrays import Floats, Integers
 from rig.errors import RigError
 from rig.limits import require_at_most
 from rig.masks.grid import Grid
-from rig.masks.light import Conditions
+from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.wave import Diffraction, default_depths
 
@@ -59,6 +59,11 @@ class CodeScore:
         return near, far
 
     @property
+    def rivals(self) -> tuple[Floats, Floats]:
+        """For each depth, the other depth most like it and the divergence to that one."""
+        return self.depths_m[self._between().argmin(axis=1)], self._between().min(axis=1)
+
+    @property
     def error(self) -> float:
         return float(np.sqrt(np.mean(self.errors**2)))
 
@@ -72,9 +77,9 @@ class CodeJudge:
     The shutter time is the one at which the clear grid fills the sensor, so a dark code pays in noise.
     """
 
-    def __init__(self, grid: Grid, conditions: Conditions, depths_m: Floats) -> None:
-        self._grid, self._conditions, self._depths_m = grid, conditions, depths_m
-        self._diffraction = Diffraction(grid, conditions, depths_m)
+    def __init__(self, grid: Grid, rig: RigModel, depths_m: Sequence[float] | Floats) -> None:
+        self._grid, self._rig, self._depths_m = grid, rig, np.unique(depths_m)
+        self._diffraction = Diffraction(grid, rig, self._depths_m)
         self._period = 4 * max(8, self._diffraction.side // 6)
         self._known: dict[bytes, tuple[np.ndarray, Floats]] = {}
 
@@ -84,10 +89,10 @@ class CodeJudge:
         if channels and not set(channels) <= set(range(len(levels))):
             raise RigError(f"Per-channel codes need {max(channels) + 1} masks, and there are {len(levels)}.")
         transfers, light = map(np.array, zip(*map(self._optics_of, levels), strict=True))
-        leak = self._conditions.leak(self._grid)
+        leak = self._rig.leak(self._grid)
         white = self._grid.cells + leak.max()
-        variances = self._conditions.variance(light + leak, white)
-        opaque = self._conditions.variance(leak, white)
+        variances = self._rig.variance(light + leak, white)
+        opaque = self._rig.variance(leak, white)
         divergence, errors = figures(transfers, variances, opaque, channels)
         return CodeScore(
             self._depths_m, divergence * PATCH_PIXELS, errors, light.mean(axis=1) / self._grid.cells
@@ -110,13 +115,14 @@ class CodeJudge:
 
 def score_codes(
     masks: MaskSet,
-    conditions: Conditions,
+    rig: RigModel,
     depths_m: Sequence[float] | Floats | None = None,
     channels: Channels | None = None,
 ) -> CodeScore:
     """Score the masks as the panel would show them, over the default depths unless others are given."""
-    depths_m = default_depths(masks, conditions.optics) if depths_m is None else np.sort(depths_m)
-    return CodeJudge(masks.grid, conditions, depths_m).score(masks.levels, channels)
+    if depths_m is None:
+        depths_m = default_depths(masks, rig.optics, one_side=channels is not None)
+    return CodeJudge(masks.grid, rig, depths_m).score(masks.levels, channels)
 
 
 def transfer_blocks(kernels: Floats, period: int) -> np.ndarray:

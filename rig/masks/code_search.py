@@ -10,7 +10,7 @@ from rig.arrays import Floats, Integers
 from rig.errors import RigError
 from rig.masks.code_scoring import CodeJudge, CodeScore
 from rig.masks.grid import Grid
-from rig.masks.light import Conditions
+from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.schemes import Scheme
 from rig.masks.wave import default_depths
@@ -24,7 +24,7 @@ _DRAWN_SHARE = 0.05
 def design_codes(
     scheme: Scheme,
     grid: Grid,
-    conditions: Conditions,
+    rig: RigModel,
     depths_m: Sequence[float] | Floats | None = None,
     *,
     greys: bool = False,
@@ -37,10 +37,9 @@ def design_codes(
         raise RigError("A depth code needs a grid of at least 2 x 2 cells, and at least one trial.")
     random, choices = np.random.default_rng(seed), range(CLEAR + 1) if greys else (OPAQUE, CLEAR)
     if depths_m is None:
-        # Only a pair of whole exposures is asked to cover both sides of focus.
-        corners = np.eye(grid.cells)[[0, -1] if scheme is Scheme.PAIR else [0]]
-        depths_m = default_depths(MaskSet(grid, corners), conditions.optics)
-    judge = CodeJudge(grid, conditions, np.sort(depths_m))
+        corners = MaskSet(grid, np.eye(grid.cells)[[0, -1]])
+        depths_m = default_depths(corners, rig.optics, one_side=scheme is not Scheme.PAIR)
+    judge = CodeJudge(grid, rig, depths_m)
     best = current = _drawn(scheme, grid, random)
     best_merit = current_merit = merit(judge.score(best, scheme.channels))
     for trial in range(1, trials):

@@ -13,7 +13,7 @@ SCENE_MEAN = 0.2
 
 
 @dataclass(frozen=True)
-class Conditions:
+class RigModel:
     """The rig that masks are judged for. Each part is nominal unless a measured one is given."""
 
     optics: Optics = field(default_factory=Optics)

@@ -7,7 +7,7 @@ import numpy as np
 from drivers.lcd.interface import CLEAR
 from rig.arrays import Floats, Integers
 from rig.masks.grid import Grid
-from rig.masks.light import Conditions
+from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.sets import cell_count
 
@@ -72,10 +72,10 @@ class ViewModel:
     The shutter time is the one at which a mask with just over half of its cells open fills the sensor.
     """
 
-    def __init__(self, grid: Grid, shots: int, conditions: Conditions) -> None:
+    def __init__(self, grid: Grid, shots: int, rig: RigModel) -> None:
         self.cells, self.shots = cell_count(*grid.shape), shots
         self.open_limit = self.cells // 2 + 1
-        self._conditions, self._leak = conditions, conditions.leak(grid)
+        self._rig, self._leak = rig, rig.leak(grid)
         self._places = np.indices(grid.shape).reshape(2, -1).T
         self._prior = np.eye(self.cells + 1) * 1e-3
         if shots < self.cells:
@@ -86,8 +86,8 @@ class ViewModel:
 
     def frames(self, levels: Integers, white: float) -> Floats:
         """Return (3, M, N + 1): each frame's weights on the views and the leak, over its noise."""
-        passed = self._conditions.passed(levels)
-        variance = self._conditions.variance(passed.sum(axis=2) + self._leak[:, None], white)
+        passed = self._rig.passed(levels)
+        variance = self._rig.variance(passed.sum(axis=2) + self._leak[:, None], white)
         return np.pad(passed, [(0, 0), (0, 0), (0, 1)], constant_values=1) / np.sqrt(variance)[..., None]
 
     def covariance(self, levels: Integers, white: float) -> Floats:
@@ -113,10 +113,10 @@ class ViewModel:
         return np.linalg.norm(self._places[:, None] - self._places, axis=-1)
 
 
-def score_set(masks: MaskSet, conditions: Conditions) -> SetScore:
+def score_set(masks: MaskSet, rig: RigModel) -> SetScore:
     """Score the masks as the panel would show them."""
-    model = ViewModel(masks.grid, len(masks), conditions)
-    passed = conditions.passed(masks.levels)
+    model = ViewModel(masks.grid, len(masks), rig)
+    passed = rig.passed(masks.levels)
     singular_values = np.linalg.svd(passed[1], compute_uv=False)
     rank = int(np.sum(singular_values > 1e-6 * singular_values[0]))
     sound = rank == len(singular_values)

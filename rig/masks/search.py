@@ -7,7 +7,7 @@ from rig import limits
 from rig.arrays import Integers
 from rig.errors import RigError
 from rig.masks.grid import Grid
-from rig.masks.light import Conditions
+from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.scoring import ViewModel, score_set
 from rig.masks.sets import default_set
@@ -21,7 +21,7 @@ _OPEN_SHARES = (0.5, 0.3, 0.5, 0.15)
 def best_set(
     grid: Grid,
     shots: int,
-    conditions: Conditions,
+    rig: RigModel,
     *,
     greys: bool = False,
     restarts: int = 8,
@@ -35,7 +35,7 @@ def best_set(
     if shots < 1:
         raise RigError(f"A set needs at least one shot, not {shots}.")
     limits.require_at_most(shots, limits.MAX_SHOTS_PER_SET, "Masks in one set")
-    model, random = ViewModel(grid, shots, conditions), np.random.default_rng(seed)
+    model, random = ViewModel(grid, shots, rig), np.random.default_rng(seed)
     choices = np.arange(CLEAR + 1) if greys else np.array([OPAQUE, CLEAR])
     starts = [model.scan(), MaskSet(grid, np.resize(default_set(*grid.shape), (shots, grid.cells))).levels]
     for share in np.resize(_OPEN_SHARES, restarts):
@@ -46,7 +46,7 @@ def best_set(
         part = progress.part(index / len(starts), (index + 1) / len(starts))
         found.append(_exchange(start, model, choices, random, part))
     sets = [MaskSet(grid, levels / CLEAR) for levels in found]
-    return min(sets, key=lambda masks: round(score_set(masks, conditions).view_noise, 12))
+    return min(sets, key=lambda masks: round(score_set(masks, rig).view_noise, 12))
 
 
 def _exchange(

@@ -15,7 +15,7 @@ from rig.depth.bank import PsfBank
 from rig.errors import RigError
 from rig.geometry import WAVELENGTHS_NM, Optics
 from rig.masks.grid import Grid
-from rig.masks.light import Conditions
+from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.progress import UNWATCHED, Progress
 
@@ -43,7 +43,7 @@ def tells_sides(masks: MaskSet) -> bool:
     return False
 
 
-def default_depths(masks: MaskSet, optics: Optics) -> Floats:
+def default_depths(masks: MaskSet, optics: Optics, one_side: bool = False) -> Floats:
     """Return depths in even steps of blur up to 23 px, nearest first.
 
     They lie on both sides of focus if the codes can tell the sides apart. Otherwise they lie beyond focus,
@@ -53,7 +53,7 @@ def default_depths(masks: MaskSet, optics: Optics) -> Floats:
     closest_m = min(optics.focus_m / 2, optics.focal_length_mm / 100)
     near = min(LARGEST_BLUR_PX, blur_px(masks.grid, optics, closest_m))
     far = min(LARGEST_BLUR_PX, 0.9 * at_infinity_px)
-    if tells_sides(masks):
+    if not one_side and tells_sides(masks):
         blurs = np.linspace(near, -far, 2 * _DEPTHS_PER_SIDE)
     elif far >= near / 2:
         blurs = -np.linspace(far * SMALLEST_BLUR_PX / LARGEST_BLUR_PX, far, _DEPTHS_PER_SIDE)
@@ -75,13 +75,13 @@ def spaced_depths(near_m: float, far_m: float, count: int) -> Floats:
 
 def predict_banks(
     masks: MaskSet,
-    conditions: Conditions,
+    rig: RigModel,
     depths_m: Sequence[float] | Floats | None = None,
     progress: Progress = UNWATCHED,
 ) -> list[PsfBank]:
     """Return a bank for each mask, all with the same depths and size."""
-    depths_m = default_depths(masks, conditions.optics) if depths_m is None else np.asarray(depths_m, float)
-    bands = [Diffraction(masks.grid, conditions, depths_m, offset_nm) for offset_nm in _BAND_OFFSETS_NM]
+    depths_m = default_depths(masks, rig.optics) if depths_m is None else np.asarray(depths_m, float)
+    bands = [Diffraction(masks.grid, rig, depths_m, offset_nm) for offset_nm in _BAND_OFFSETS_NM]
     banks = []
     for index, levels in enumerate(masks.levels):
         progress.report(index / len(masks), "Predicting PSFs")
@@ -92,10 +92,10 @@ def predict_banks(
 class Diffraction:
     """The PSFs of any mask on one grid, at one wavelength for each colour."""
 
-    def __init__(self, grid: Grid, conditions: Conditions, depths_m: Floats, offset_nm: float = 0.0) -> None:
-        optics = conditions.optics
+    def __init__(self, grid: Grid, rig: RigModel, depths_m: Floats, offset_nm: float = 0.0) -> None:
+        optics = rig.optics
         _check_depths(depths_m, optics)
-        self._grid, self._conditions = grid, conditions
+        self._grid, self._rig = grid, rig
         # An opening w mm wide has its first dark fringe this many pixels, over w, from the middle.
         fringe_px_mm = [1e-6 * (nm + offset_nm) * optics.focal_length_px for nm in WAVELENGTHS_NM]
         self.side = kernel_side(grid, optics, depths_m)
@@ -141,9 +141,7 @@ class Diffraction:
         return kernels / kernels.sum(axis=(2, 3), keepdims=True)
 
     def _transmissions(self, levels: Integers) -> Floats:
-        return (
-            np.stack([self._grid.pixels(cells) for cells in self._conditions.passed(levels)]) * self._in_pupil
-        )
+        return np.stack([self._grid.pixels(cells) for cells in self._rig.passed(levels)]) * self._in_pupil
 
 
 def kernel_side(grid: Grid, optics: Optics, depths_m: Floats) -> int:

@@ -8,11 +8,11 @@ from rig.masks.code_scoring import figures, score_codes, transfer_blocks
 from rig.masks.code_search import design_codes, merit
 from rig.masks.codes import CODE_GRID, code_pair, single_code
 from rig.masks.grid import Grid
-from rig.masks.light import Conditions
+from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.schemes import Scheme
 
-THESIS = Conditions(optics=Optics(focus_m=2))
+THESIS = RigModel(optics=Optics(focus_m=2))
 MIRRORED_M = [1 / 0.6, 1 / 0.4]
 SIDE = 8
 
@@ -71,7 +71,7 @@ def test_the_default_codes_beat_plain_and_random_ones():
 
 
 def test_leakage_costs_discrimination():
-    leaky = Conditions(THESIS.optics, PanelResponse(leakage=(0.3,) * 3))
+    leaky = RigModel(THESIS.optics, PanelResponse(leakage=(0.3,) * 3))
     assert merit(score_codes(single_code(), leaky)) < merit(score_codes(single_code(), THESIS)) - 0.5
 
 

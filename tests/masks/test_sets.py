@@ -6,15 +6,15 @@ import pytest
 from rig.errors import RigError
 from rig.geometry import PanelResponse, SensorNoise
 from rig.masks.grid import Grid
-from rig.masks.light import SCENE_MEAN, Conditions
+from rig.masks.light import SCENE_MEAN, RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.scoring import score_set
 from rig.masks.search import best_set
 from rig.masks.sets import default_set, paper_set, scan_set
 
 NO_LEAK = PanelResponse(leakage=(0, 0, 0))
-PHOTON_LIMITED = Conditions(panel=NO_LEAK, noise=SensorNoise(read_std=0))
-READ_LIMITED = Conditions(panel=NO_LEAK, noise=SensorNoise(shot_gain=0))
+PHOTON_LIMITED = RigModel(panel=NO_LEAK, noise=SensorNoise(read_std=0))
+READ_LIMITED = RigModel(panel=NO_LEAK, noise=SensorNoise(shot_gain=0))
 
 
 def test_every_default_set_is_balanced_and_near_the_bound_on_noise():
@@ -40,7 +40,7 @@ def test_impossible_grids_are_refused(grid):
 
 def test_predicted_view_noise_matches_a_simulated_capture():
     levels = ((0, 0, 0), (0.1,) * 3, (0.8,) * 3, (1, 1, 1))
-    conditions = Conditions(panel=PanelResponse(levels=levels, leakage=(0.08,) * 3))
+    rig = RigModel(panel=PanelResponse(levels=levels, leakage=(0.08,) * 3))
     values = paper_set()
     values[0, 3:5] = 1 / 3, 2 / 3
     matrix = np.interp(values, [0, 1 / 3, 2 / 3, 1], [0, 0.1, 0.8, 1])
@@ -49,7 +49,7 @@ def test_predicted_view_noise_matches_a_simulated_capture():
     signal = gain * SCENE_MEAN * (np.append(matrix.sum(axis=1), 0) + leak)[:, None]
     frames = signal + random.normal(size=(10, 20_000)) * np.sqrt(4e-4**2 + 3.5e-5 * signal)
     views = np.linalg.solve(gain * matrix, frames[:9] - frames[9])
-    score = score_set(MaskSet(Grid(), values), conditions)
+    score = score_set(MaskSet(Grid(), values), rig)
     assert score.view_noise == pytest.approx(np.std(views - SCENE_MEAN), rel=0.02)
     assert score.light == pytest.approx(matrix.mean())
 
@@ -63,23 +63,21 @@ def test_says_whether_multiplexing_wins():
 
 @pytest.mark.parametrize("rows", [[0, 1, 2, 3, 4, 5, 6, 7, 7], [0, 0, 1]])
 def test_a_singular_set_is_called_so(rows):
-    score = score_set(MaskSet(Grid(), paper_set()[rows]), Conditions())
+    score = score_set(MaskSet(Grid(), paper_set()[rows]), RigModel())
     assert (score.singular, score.rank, score.view_noise) == (True, len(rows) - 1, np.inf)
     assert "Singular" in score.verdict
 
 
 def test_the_search_finds_the_optimum_of_a_small_grid():
-    grid, conditions = Grid.fitted(2, 2), Conditions()
+    grid, rig = Grid.fitted(2, 2), RigModel()
     masks = [mask for mask in itertools.product((0, 1), repeat=4) if 0 < sum(mask) < 4]
-    optimum = min(
-        score_set(MaskSet(grid, four), conditions).view_noise for four in itertools.combinations(masks, 4)
-    )
-    assert score_set(best_set(grid, 4, conditions), conditions).view_noise == pytest.approx(optimum)
+    optimum = min(score_set(MaskSet(grid, four), rig).view_noise for four in itertools.combinations(masks, 4))
+    assert score_set(best_set(grid, 4, rig), rig).view_noise == pytest.approx(optimum)
 
 
 @pytest.mark.parametrize(("shots", "greys"), [(1, False), (4, True), (9, False), (13, False)])
 def test_the_search_serves_any_number_of_shots(shots, greys):
-    score = score_set(best_set(Grid(), shots, Conditions(), greys=greys, restarts=2), Conditions())
+    score = score_set(best_set(Grid(), shots, RigModel(), greys=greys, restarts=2), RigModel())
     assert (score.shots, score.rank) == (shots, min(shots, 9))
     assert score.noise_gain < 0.95
 

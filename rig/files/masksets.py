@@ -1,0 +1,83 @@
+"""Mask files as sets placed on the panel."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from drivers.lcd.interface import CLEAR, PANEL_SHAPE
+from rig import atomic
+from rig.arrays import Floats
+from rig.errors import RigError
+from rig.files.masks import holds_pictures, read_masks, write_mask_csv, write_mask_picture
+from rig.files.validation import validate
+from rig.limits import MAX_GRID_SIDE
+from rig.masks.grid import Grid
+from rig.masks.maskset import MaskSet
+
+
+def placed_grid(rows: int, cols: int, cell_px: int | None = None) -> Grid:
+    """Return a centred grid that fits the panel, with the usual cells unless their size is given."""
+    validate(Grid, {"rows": rows, "cols": cols}, "The grid")
+    cell_px = Grid.fitted(rows, cols).cell_px if cell_px is None else cell_px
+    grid = validate(Grid, {"rows": rows, "cols": cols, "cell_px": cell_px}, "The grid")
+    grid.bitmap(np.zeros(grid.cells, np.uint8))
+    return grid
+
+
+def load_mask_set(path: Path, cell_px: int | None = None) -> MaskSet:
+    """Read a CSV file, a picture or a folder of pictures.
+
+    Pictures of the panel's own size keep their cells' size and place. Anything else is fitted to the usual
+    30 x 30 pixels. With `cell_px`, the grid is centred and has cells of that size.
+    """
+    masks = read_masks(path)
+    if not holds_pictures(path):
+        return MaskSet(placed_grid(*masks.shape[1:], cell_px), masks.reshape(len(masks), -1))
+    shape, offset_px = masks.shape[1:], None
+    if shape in (PANEL_SHAPE, PANEL_SHAPE[::-1]) and masks.any():
+        used = np.argwhere(masks.any(axis=0))
+        first, end = used.min(axis=0), used.max(axis=0) + 1
+        masks = masks[:, first[0] : end[0], first[1] : end[1]]
+        offset_px = tuple(((first + end - shape) // 2).tolist())
+    block = _block_px(masks)
+    cells = masks[:, ::block, ::block]
+    if max(cells.shape[1:]) > max(PANEL_SHAPE):
+        raise RigError(f"{path} has finer detail than the panel; draw it in square blocks with hard edges.")
+    if offset_px is None or cell_px is not None:
+        grid = placed_grid(*cells.shape[1:], cell_px)
+    else:
+        grid = Grid(rows=cells.shape[1], cols=cells.shape[2], cell_px=block, offset_px=offset_px)
+    return MaskSet(grid, cells.reshape(len(cells), -1))
+
+
+def save_mask_set(masks: MaskSet, path: Path) -> None:
+    """Write a `.csv` of the cells, or pictures of the whole panel: one `.png`, or a new folder of them."""
+    check_destination(path, masks.grid, len(masks))
+    bitmaps = (masks.grid.bitmap(levels) / CLEAR for levels in masks.levels)
+    if path.suffix.lower() == ".csv":
+        write_mask_csv(path, masks.values.reshape(-1, *masks.grid.shape))
+    elif path.suffix.lower() == ".png":
+        write_mask_picture(path, next(bitmaps))
+    else:
+        with atomic.replacing(path) as folder:
+            for number, bitmap in enumerate(bitmaps, 1):
+                write_mask_picture(folder / f"mask-{number:03}.png", bitmap)
+
+
+def check_destination(path: Path, grid: Grid, count: int) -> None:
+    """Refuse a name under which so many masks on this grid cannot be saved."""
+    suffix = path.suffix.lower()
+    if suffix == ".csv" and (grid.rows != grid.cols or grid.rows > MAX_GRID_SIDE):
+        raise RigError(f"A mask CSV holds a square grid up to {MAX_GRID_SIDE} cells wide; name a new folder.")
+    if suffix == ".png" and count > 1:
+        raise RigError(f"A picture holds one mask, not {count}; name a .csv file or a new folder.")
+    if suffix not in (".csv", ".png") and (suffix or path.exists()):
+        raise RigError(f"Masks cannot be saved as {path}; name a .csv file, a .png file or a new folder.")
+
+
+def _block_px(masks: Floats) -> int:
+    """The side of the largest squares in which every mask is even."""
+    rows = np.flatnonzero(np.diff(masks, axis=1).any(axis=(0, 2))) + 1
+    cols = np.flatnonzero(np.diff(masks, axis=2).any(axis=(0, 1))) + 1
+    return math.gcd(*masks.shape[1:], *rows, *cols)
