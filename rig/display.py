@@ -64,8 +64,8 @@ class Tone:
         rows = linear.reshape(-1, *linear.shape[-2:])
         gains = np.asarray(self.balance if linear.shape[-1] == 3 else [1.0]) * _TONE_STEPS / self.white
         scaled = cv2.transform(rows, np.diag(gains)).reshape(len(rows), -1)
-        steps = cv2.add(scaled, 0.0, dtype=cv2.CV_16U)  # type: ignore[call-overload]
-        shown = cv2.LUT(steps, _srgb_codes()).reshape(linear.shape)
+        steps = cv2.add(scaled, 0.0, dtype=cv2.CV_16U)
+        shown: Integers = np.asarray(cv2.LUT(steps, _srgb_codes()), np.uint8).reshape(linear.shape)
         return shown if shown.shape[-1] == 3 else np.repeat(shown, 3, axis=-1)
 
 
@@ -94,7 +94,7 @@ def show_picture(
     else:
         linear = shrink(picture.demosaicked(), longest_side)
     shown = (tone or Tone.fit(linear, picture.white_balance)).show(linear)
-    return mark(shown, picture.clipped.any(axis=-1)) if mark_clipped else shown
+    return mark(shown, picture.clipped.max(axis=-1)) if mark_clipped else shown
 
 
 def mark(shown: Integers, flags: Flags) -> Integers:

@@ -1,6 +1,7 @@
 """PNG, JPEG and TIFF files, decoded to the numbers that they store."""
 
 import io
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -99,8 +100,7 @@ def _tiff(content: bytes, name: str, max_pixels: int) -> Stored:
         several = sum(not other.keyframe.is_reduced for other in tiff.series) > 1
         if several or not (len(shape) == 2 or (len(shape) == 3 and (planar or shape[2] <= 4))):
             raise RigError(f"{name} holds a stack of pictures. Save each as a file of its own.")
-        height, width = shape[1:] if planar else shape[:2]
-        require_at_most(height * width, max_pixels, f"Pixels in {name}")
+        require_at_most(math.prod(shape[1:] if planar else shape[:2]), max_pixels, f"Pixels in {name}")
         samples = series.asarray()
         samples = np.moveaxis(samples, 0, -1) if planar else np.atleast_3d(samples)
         samples, white = _as_grey_or_rgb(samples, page, name)

@@ -162,8 +162,11 @@ def _eslf(export: Export, folder: Path, progress: Progress) -> Encoding:
 def _tiff(export: Export, folder: Path, progress: Progress) -> Encoding:
     field, label = export.field, export.description.label
     axes = f"T is the row of views, Z the column, C the colour. {label}".strip()
-    writers.write_hyperstack(folder / "views.tif", field.views, axes, progress)
-    writers.write_hyperstack(folder / "valid.tif", field.valid[..., None].view(np.uint8), axes)
+    places = list(np.ndindex(field.grid))
+    views = (field.views[place] for place in progress.track(places, "Writing views"))
+    writers.write_hyperstack(folder / "views.tif", views, field.views.shape, np.float32, axes)
+    valid = (field.valid[place][..., None] for place in places)
+    writers.write_hyperstack(folder / "valid.tif", valid, (*field.valid.shape, 1), np.uint8, axes)
     for name, values in _maps(export).items():
         writers.write_tiff(folder / f"{name}.tif", values, label)
     return Encoding()

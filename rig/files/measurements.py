@@ -35,7 +35,7 @@ def read_distances_m(path: Path) -> Floats:
     values, named = table.values, _columns_named(table, "dist|depth")
     if len(named) == 1:
         distances = values[:, named[0]]
-    elif table.header and counts_up(values.flat):
+    elif table.header and counts_up(values.ravel().tolist()):
         raise RigError(f"{path} has no column of distances. Head it 'distance_m'.")
     elif 1 in values.shape:
         distances = values.ravel()

@@ -97,7 +97,7 @@ def _clipped(stored: Stored, white: int) -> Flags:
     if white == 65535 and (highest := int(stored.colour.max())) in _SENSOR_WHITES:
         # A sensor's 10, 12 or 14 bits in a 16-bit file, if highlights pile up on its last count.
         piled = np.count_nonzero(stored.colour == highest)
-        if piled > max(4, 2 * np.count_nonzero(stored.colour == highest - 1)):
+        if piled > 4 + 2 * np.count_nonzero(stored.colour == highest - 1):
             white = highest
     clipped = stored.colour >= white
     return clipped if stored.alpha is None else clipped | (stored.alpha == 0)

@@ -61,7 +61,7 @@ def read_raw(content: bytes, *, name: str = "the frame", clip_level: ClipLevel =
 
 def _colour_indices(raw: rawpy.RawPy, name: str) -> tuple[list[int], str]:
     """Return LibRaw's colour index at each site of the visible area, and the pattern that they spell."""
-    if raw.raw_type == rawpy.RawType.Flat and raw.raw_pattern.shape == (2, 2):
+    if raw.raw_pattern is not None and raw.raw_pattern.shape == (2, 2):
         top, left = raw.sizes.top_margin, raw.sizes.left_margin
         indices = [raw.raw_color(top + row, left + col) for row, col in bayer.SITES]
         pattern = "".join(chr(raw.color_desc[index]) for index in indices)

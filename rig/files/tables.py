@@ -208,7 +208,7 @@ class _Reader:
         line, cell = commas[0]
         if points:
             raise _Problem(
-                f"line {line} has {cell!r} but line {points[0][0]} has {points[0][1]!r}. Use one decimal mark."
+                f"line {line} has {cell!r} but line {points[0][0]} has a point. Use one decimal mark."
             )
         if not decimal and (separator != ";" or len(body[0].cells) == 1):
             raise _Problem(f"line {line}: {cell!r} could be decimals or thousands. Use a decimal point.")

@@ -40,7 +40,7 @@ def read_views(folder: Path, curve: Curve | None = None, progress: Progress = UN
     hci = HciParameters(folder / HCI_PARAMETERS) if (folder / HCI_PARAMETERS).exists() else None
     numbered = [file for file in files if _HCI_NAME.fullmatch(file.stem)]
     if numbered:
-        layout, curve = _hci_layout(numbered, hci and hci.grid), curve or "srgb"
+        layout, curve = _hci_layout(numbered, hci.grid if hci else None), curve or "srgb"
     else:
         layout = _named_layout(files) or _square_layout(files)
     beside = folder / sidecar_name("hci" if numbered else "png")

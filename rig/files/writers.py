@@ -3,7 +3,7 @@
 import struct
 import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,6 @@ import tifffile
 from rig import atomic
 from rig.arrays import Floats, Integers
 from rig.display import MARK_COLOUR
-from rig.progress import UNWATCHED, Progress
 
 _PNG_HEADER_BYTES = 33
 _CURVE_CHUNKS = {"srgb": (b"sRGB", b"\0"), "linear": (b"gAMA", struct.pack(">I", 100_000))}
@@ -38,19 +37,22 @@ def write_tiff(path: Path, pixels: Floats, description: str = "") -> None:
 
 
 def write_hyperstack(
-    path: Path, stack: np.ndarray, description: str = "", progress: Progress = UNWATCHED
+    path: Path, pictures: Iterable[np.ndarray], shape: tuple[int, ...], dtype: type, description: str
 ) -> None:
-    """Write float32 or uint8 [T, Z, y, x, channel] for Fiji and napari, which see axes TZCYX."""
-    frames, slices, height, width, channels = stack.shape
-    places = progress.track(list(np.ndindex(frames, slices, channels)), "Writing the TIFF stack")
+    """Write (H, W, C) pictures that make up `shape`, [T, Z, H, W, C]. Fiji and napari see axes TZCYX."""
+    frames, slices, height, width, channels = shape
     with atomic.replacing(path) as scratch, warnings.catch_warnings():
         # Past 4 GiB, ImageJ's own convention of one directory for all planes is used.
         warnings.filterwarnings("ignore", ".*truncating ImageJ file")
         tifffile.imwrite(
             scratch,
-            (np.ascontiguousarray(stack[frame, index, :, :, channel]) for frame, index, channel in places),
+            (
+                np.ascontiguousarray(picture[..., band], dtype)
+                for picture in pictures
+                for band in range(channels)
+            ),
             shape=(frames, slices, channels, height, width),
-            dtype=stack.dtype,
+            dtype=dtype,
             imagej=True,
             metadata={"axes": "TZCYX", "mode": "composite", "Info": description},
         )
@@ -70,7 +72,7 @@ def write_gif(path: Path, shown: Sequence[Integers], frame_s: float, comment: st
             "GIF",
             save_all=True,
             append_images=rest,
-            duration=1000 * frame_s,
+            duration=max(20, round(1000 * frame_s, -1)),
             loop=0,
             comment=comment,
         )

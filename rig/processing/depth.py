@@ -136,7 +136,7 @@ def save_depth(
     progress: Progress = UNWATCHED,
 ) -> StoredDepth:
     """Write every depth format. `choices` is recorded as how the result was made."""
-    made_with = {"version": VERSION, "parameters": choices, "checksums": inputs.checksums}
+    made_with: dict[str, object] = {"version": VERSION, "parameters": choices, "checksums": inputs.checksums}
     result = replace(result, notes=tuple(dict.fromkeys((*inputs.notes, *result.notes))))
     with filling(Path(output), "depth", inputs.source) as scratch:
         write_depth(result, scratch, inputs.description, made_with, progress)

@@ -147,7 +147,7 @@ def _require_distinct(frames: list[_Frame]) -> None:
         first = seen.setdefault(frame.fingerprint, frame)
         if frame.fingerprint and first is not frame:
             raise RigError(
-                f"{frame.path} is the same frame as {first.path.name}. Replace the duplicate with the missing shot."
+                f"{frame.path} is the same frame as {first.path.name}. Replace it with the right shot."
             )
 
 
@@ -167,9 +167,11 @@ def _exposure_gains(frames: list[_Frame], scale_exposures: bool) -> dict[_Frame,
         ("iso", scene, "ISO {:g}".format, rescale),
     ):
         values = {frame: value for frame in among if (value := getattr(frame.settings, setting))}
-        usual = Counter(values.values()).most_common(1)[0][0] if values else None
+        if not values:
+            continue
+        usual = Counter(values.values()).most_common(1)[0][0]
         for frame, value in values.items():
-            if math.isclose(value, usual or value, rel_tol=_SAME_SETTING):
+            if math.isclose(value, usual, rel_tol=_SAME_SETTING):
                 continue
             if setting == "f_number" or not scale_exposures:
                 raise RigError(

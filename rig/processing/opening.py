@@ -97,7 +97,8 @@ def _open_views(
     started = time.perf_counter()
     views, valid, description, ratio = read_views(folder, curve, progress.part(0, 0.3 if disparity else 1))
     if mirror in ("rows", "columns"):
-        views, valid = (np.flip(array, 0 if mirror == "rows" else 1) for array in (views, valid))
+        axis = 0 if mirror == "rows" else 1
+        views, valid = np.flip(views, axis), np.flip(valid, axis)
     if mirror is None and _parallax_agreement(views) < _MIRRORED:
         raise RigError(
             f"In {folder}, what is near by the rows of views is far by the columns, so one runs backwards. "

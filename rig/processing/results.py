@@ -96,7 +96,9 @@ class Result:
         return LightField(
             views,
             np.broadcast_to(valid, views.shape[:4]),
-            *(maps.get(name) for name in _MAPS),
+            maps.get("kernel"),
+            maps.get("disparity"),
+            maps.get("confidence"),
             baseline_ratio=record.baseline_ratio,
             depth_varying=record.depth_varying,
             notes=record.notes,

@@ -36,9 +36,9 @@ NESTED = '[[steps]]\nkind = "shoot"\n[[steps]]\nkind = "repeat"\n[[steps.steps]]
 
 
 def test_letter_case_marks_and_line_ends_do_not_matter(tmp_path):
-    text = '\ufeffNOTE = "Kept As Is"\r\n[[Steps]]\r\nKind = "SHOOT"\r\nShutter_S = "1/60"\r\nmethod = "Paper"\r\n'
+    text = '\ufeffNOTE = "As Is"\r\n[[Steps]]\r\nKind = "SHOOT"\r\nShutter_S = "1/60"\r\nmethod = "Paper"\r\n'
     (tmp_path / "plan.toml").write_bytes(text.encode())
-    expected = Script(note="Kept As Is", steps=[Shoot(shutter_s=1 / 60, method="paper")])
+    expected = Script(note="As Is", steps=[Shoot(shutter_s=1 / 60, method="paper")])
     assert read_model(tmp_path / "plan.toml", Script) == expected
 
 

@@ -1,0 +1,117 @@
+"""Readers, import and every export, through the API and the command line."""
+
+import itertools
+import shutil
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+
+from rig import bayer
+from rig.files.export import FORMATS
+from rig.files.masks import read_masks
+from rig.files.pictures import read_picture
+from rig.masks.sets import paper_set
+from rig.processing.export import export
+from rig.processing.importing import import_pictures
+from rig.processing.lightfield import process
+from rig.processing.pairing import pair_pictures
+from tests.benchmarks.harness import command, table, timed
+from tests.files.samples import dng, two_cards
+
+SHAPES = {"512 x 512": (512, 512), "4288 x 2848": (2848, 4288)}
+
+
+def frames(shape):
+    """Yield the paper's nine exposures of a scene that repeats every 512 pixels."""
+    views = two_cards(shape=(512, 512), seed=3)[0].reshape(9, 512, 512, 3)
+    rng = np.random.default_rng(3)
+    for mask in paper_set():
+        tile = np.tensordot(mask / 5, views, 1).astype(np.float32)
+        frame = np.pad(tile, [(0, shape[0] - 512), (0, shape[1] - 512), (0, 0)], "wrap")
+        yield frame + 0.002 * rng.standard_normal(frame.shape, np.float32)
+
+
+def save(path, frame):
+    if path.suffix == ".dng":
+        path.write_bytes(dng(np.rint(64 + 4031 * bayer.mosaic(frame, "GBRG")), "GBRG"))
+    elif path.suffix == ".tif":
+        tifffile.imwrite(path, frame, photometric="rgb")
+    else:
+        kind = np.uint16 if path.suffix == ".png" else np.uint8
+        cv2.imwrite(str(path), (frame.clip(0, 1) * np.iinfo(kind).max).astype(kind))
+
+
+def traced(function, *arguments):
+    """Return the seconds of one call, and the most MiB that a second call allocates."""
+    seconds = timed(function, *arguments)[1]
+    tracemalloc.start()
+    function(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak / 2**20
+
+
+def bench_readers():
+    kinds = {".dng": "RAW", ".tif": "float TIFF", ".png": "16-bit PNG", ".jpg": "JPEG"}
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for size, shape in SHAPES.items():
+            frame = next(frames(shape))
+            for suffix, kind in kinds.items():
+                save(path := Path(folder, f"frame{suffix}"), frame)
+                rows.append([kind, size, *traced(read_picture, path, "linear")])
+        for shots, side in ((9, 3), (1000, 17)):
+            np.savetxt(
+                path := Path(folder, "masks.csv"),
+                np.random.default_rng(0).random((shots, side**2)),
+                "%.3f",
+                ",",
+            )
+            rows.append(["mask CSV", f"{shots} masks of {side} x {side}", *traced(read_masks, path)])
+    table(["File", "Size", "Seconds", "Allocated MiB"], rows)
+
+
+def bench_import_process_export():
+    rows = []
+    for (size, shape), suffix in itertools.product(SHAPES.items(), (".tif", ".dng")):
+        with tempfile.TemporaryDirectory() as name:
+            for step, api_s, cost in steps(Path(name), shape, suffix):
+                per_megapixel = cost.seconds / (shape[0] * shape[1] / 1e6)
+                rows.append(
+                    [step, f"9 x {size} {suffix}", api_s, cost.seconds, per_megapixel, round(cost.peak_mib)]
+                )
+    table(["Step", "Frames", "API s", "Command s", "Command s per megapixel", "Command peak MiB"], rows)
+
+
+def steps(folder, shape, suffix):
+    """Yield each step's name, its seconds through the API, and its cost as a command."""
+    pictures, masks, session, output = (
+        folder / name for name in ("pictures", "masks.csv", "session", "output")
+    )
+    pictures.mkdir()
+    for number, frame in enumerate(frames(shape)):
+        save(pictures / f"{number}{suffix}", frame)
+    np.savetxt(masks, paper_set())
+    api_s = timed(lambda: import_pictures(pair_pictures(pictures, masks), session))[1]
+    shutil.rmtree(session)
+    yield "import", api_s, command("import", pictures, "--masks", masks, "-o", session)
+    api_s = timed(process, session, deblur=False)[1]
+    yield "process --no-deblur", api_s, command("process", session, "--no-deblur", "--again")
+    yield (
+        "process, already finished",
+        timed(process, session, deblur=False)[1],
+        command("process", session, "--no-deblur"),
+    )
+    for export_format in FORMATS if suffix == ".tif" else ():
+        api_s = timed(export, session, export_format, output)[1]
+        shutil.rmtree(output)
+        yield (
+            f"export {export_format}",
+            api_s,
+            command("export", session, "--format", export_format, "-o", output),
+        )
+        shutil.rmtree(output)
