@@ -1,0 +1,30 @@
+"""Pixels that were not observed: those beyond the border, and clipped ones."""
+
+import numpy as np
+
+from rig.arrays import Flags, Floats
+from rig.restore import operators as op
+from rig.restore.solvers import conjugate_gradient
+
+
+def pad_unseen(images: Floats, clipped: Flags, margin: int) -> tuple[Floats, Flags]:
+    """Return `operators.pad` of the images, and which of its pixels are only guesses."""
+    padded = op.pad(images, margin)
+    unseen = np.ones(padded.shape, bool)
+    op.crop(unseen, images.shape, margin)[:] = clipped
+    return padded, unseen
+
+
+def fill_unseen(blurred: Floats, unseen: Flags, power: Floats, smoothing: float, iterations: int) -> Floats:
+    """Move the guesses toward their likeliest values for a kernel of this power spectrum.
+
+    A mirrored border is not the blur of any smooth scene, and would ring far into the picture.
+    `smoothing` is the variance of the noise over that of the scene's gradients.
+    """
+    roughness = op.gradient_power(blurred.shape)
+    precision = roughness / (power + smoothing * roughness)
+
+    def pull(images: Floats) -> Floats:
+        return unseen * op.apply_spectrum(images, precision)
+
+    return blurred - conjugate_gradient(pull, pull(blurred), np.zeros_like(blurred), iterations)
