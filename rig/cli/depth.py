@@ -1,0 +1,116 @@
+"""`rig depth`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rig.cli.console import progress_bar
+from rig.depth.options import Classifier, Method, Prior, Solver, ThesisOptions
+from rig.errors import RigError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def depth(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="IMAGE_OR_SESSION...", help="A session, or one picture for each code."),
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A session's default is its results.")
+    ] = None,
+    psf: Annotated[
+        list[Path] | None, typer.Option(help="A PSF bank (.npz), once for each code, in order.")
+    ] = None,
+    method: Annotated[Method, typer.Option(help="The thesis's is about a hundred times slower.")] = "best",
+    smoothing: Annotated[bool, typer.Option(help="Share depth between pixels that no edge divides.")] = True,
+    linear: Annotated[bool, typer.Option("--linear", help="Integer pictures are linear.")] = False,
+    srgb: Annotated[bool, typer.Option("--srgb", help="Integer pictures are sRGB.")] = False,
+    bayer: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="The picture is a mosaic, such as GRBG.")
+    ] = None,
+    crop: Annotated[
+        str | None, typer.Option(metavar="TOP,LEFT,HEIGHT,WIDTH", help="Use only this part.")
+    ] = None,
+    set_number: Annotated[int | None, typer.Option("--set", help="Use only this set of a session.")] = None,
+    accept_suspect: Annotated[
+        bool, typer.Option("--accept-suspect", help="Use shots that failed a check.")
+    ] = False,
+    focal_length_px: Annotated[
+        float | None, typer.Option(help="Gives the point cloud its true width.")
+    ] = None,
+    stroke: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METRES@Y,X[,Y,X...]", help="Set the depth along a line. May be repeated."),
+    ] = None,
+    stroke_radius_px: Annotated[float, typer.Option(help="Half the width of every stroke.")] = 8,
+    refocus_m: Annotated[
+        list[float] | None, typer.Option(help="Also write the picture focused here. May be repeated.")
+    ] = None,
+    blur_px: Annotated[float, typer.Option(help="Refocusing blur across the scene's depth range.")] = 15,
+    shift_px: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DOWN,RIGHT", help="Also write the view from a moved camera. May be repeated."),
+    ] = None,
+    prior: Annotated[Prior, typer.Option(help="For the thesis's method.")] = "dependent",
+    solver: Annotated[Solver, typer.Option(help="For the thesis's method.")] = "irls",
+    classifier: Annotated[Classifier, typer.Option(help="For the thesis's method.")] = "weights",
+) -> None:
+    """Find depth, confidence and an all-in-focus picture from coded-aperture shots."""
+    from rig.depth.strokes import Stroke
+    from rig.files.pictures import chosen_curve
+    from rig.processing.depth import process_depth
+    from rig.units import parse_region
+
+    thesis = ThesisOptions(prior, solver, classifier)
+    if method != "thesis" and thesis != ThesisOptions():
+        raise RigError(
+            "--prior, --solver and --classifier belong to the thesis's method; add --method thesis."
+        )
+    strokes = [Stroke(*_parse_stroke(text), stroke_radius_px) for text in stroke or ()]
+    shifts_px = [_parse_shift(text) for text in shift_px or ()]
+    with progress_bar() as progress:
+        results = process_depth(
+            sources,
+            output,
+            psf=psf or (),
+            method=method,
+            smoothing=smoothing,
+            strokes=strokes,
+            thesis=thesis,
+            curve=chosen_curve(linear, srgb),
+            bayer=bayer,
+            crop=parse_region(crop) if crop else None,
+            set_number=set_number,
+            accept_suspect=accept_suspect,
+            focal_length_px=focal_length_px,
+            progress=progress,
+        )
+        if refocus_m or shifts_px:
+            from rig.processing.depth_views import write_depth_views
+
+            for stored in results:
+                write_depth_views(stored, refocus_m or (), blur_px, shifts_px, progress)
+    for stored in results:
+        print(*stored.sidecar.notes, f"Wrote {stored.folder}", sep="\n")
+
+
+def _parse_stroke(text: str) -> tuple[tuple[tuple[float, float], ...], float]:
+    try:
+        metres, places = text.split("@")
+        numbers = [float(number) for number in places.split(",")]
+        return tuple(zip(numbers[::2], numbers[1::2], strict=True)), float(metres)
+    except ValueError:
+        raise RigError(
+            f"'{text}' is not a stroke; write metres, then rows and columns: 2.6@40,100,40,180"
+        ) from None
+
+
+def _parse_shift(text: str) -> tuple[float, float]:
+    try:
+        down, right = map(float, text.split(","))
+    except ValueError:
+        raise RigError(f"'{text}' is not a shift; write the pixels down and right: 0,8") from None
+    return down, right

@@ -1,0 +1,122 @@
+"""Depth and an all-in-focus image from coded-aperture pictures."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from rig.arrays import Floats
+from rig.depth.bank import PsfBank
+from rig.depth.confidence import measurable
+from rig.depth.evidence import weigh_depths
+from rig.depth.options import Method, ThesisOptions, require_choice
+from rig.depth.result import DepthResult
+from rig.depth.sharpen import resharpen, sharpen
+from rig.depth.shots import Shots, gather_shots
+from rig.depth.smoothing import pixel_levels
+from rig.depth.strokes import Stroke, check_strokes, paint
+from rig.errors import RigError
+from rig.picture import Picture
+from rig.progress import UNWATCHED, Progress
+
+MAX_DEPTHS_TRIED = 32
+SELDOM_KNOWN = 0.05
+
+
+def estimate_depth(
+    pictures: Sequence[Picture],
+    banks: Sequence[PsfBank],
+    *,
+    method: str = "best",
+    smoothing: bool = True,
+    strokes: Sequence[Stroke] = (),
+    thesis: ThesisOptions = ThesisOptions(),  # noqa: B008
+    progress: Progress = UNWATCHED,
+) -> DepthResult:
+    """Estimate depth from one picture of a still scene for each code, with the code's bank.
+
+    The pictures are mosaics, colour or grey, with any opaque frame already subtracted. They may differ in
+    brightness. One band with no pattern is taken for a mosaic if it looks like one.
+    """
+    require_choice(method, Method, "depth method")
+    shots = gather_shots(pictures, banks)
+    range_m = float(shots.depths_m[0]), float(shots.depths_m[-1])
+    check_strokes(strokes, shots.shape, range_m)
+    work = progress.part(0, 0.9 if strokes else 1)
+    if method == "thesis":
+        from rig.depth.thesis.method import thesis_depth
+
+        levels, certainty, image = thesis_depth(shots, thesis, smoothing, work)
+    else:
+        shots = _thinned(shots)
+        levels, certainty, image = _best_depth(shots, smoothing, work)
+    progress.check()
+    confidence = np.clip(certainty * measurable(shots), 0, 1)
+    progress.check()
+    depth_m = np.interp(levels, np.arange(len(shots.depths_m)), shots.depths_m).astype(np.float32)
+    result = DepthResult(depth_m, confidence, shots.as_picture(image), range_m)
+    result = replace(result, notes=tuple(_notes(result, shots, pictures[0])))
+    return _corrected(result, shots, strokes, progress.part(0.9, 1))
+
+
+def correct_depth(
+    result: DepthResult,
+    pictures: Sequence[Picture],
+    banks: Sequence[PsfBank],
+    strokes: Sequence[Stroke],
+    *,
+    progress: Progress = UNWATCHED,
+) -> DepthResult:
+    """Apply strokes to a result made from these pictures, and sharpen again only where the depth changes."""
+    shots = gather_shots(pictures, banks)
+    if result.depth_m.shape != shots.shape:
+        raise RigError("This depth result was made from other pictures or another crop; estimate it again.")
+    check_strokes(strokes, shots.shape, result.range_m)
+    return _corrected(result, shots, strokes, progress)
+
+
+def _best_depth(shots: Shots, smoothing: bool, progress: Progress) -> tuple[Floats, Floats, Floats]:
+    evidence = weigh_depths(shots, progress.part(0, 0.45))
+    guide = shots.demosaicked().mean(0) if smoothing else None
+    levels = pixel_levels(evidence, shots.shape, guide, progress.part(0.45, 0.55))
+    certainty = levels.certainty * cv2.resize(1 - evidence.misfit, shots.shape[::-1])
+    return levels.index, certainty, sharpen(shots, levels.index, progress.part(0.55, 1))
+
+
+def _thinned(shots: Shots) -> Shots:
+    """Leave out some of a very fine bank's depths: the estimate falls between the rest anyway."""
+    count = len(shots.depths_m)
+    kept = np.rint(np.linspace(0, count - 1, min(count, MAX_DEPTHS_TRIED))).astype(int)
+    return replace(shots, kernels=shots.kernels[kept], depths_m=shots.depths_m[kept])
+
+
+def _corrected(
+    result: DepthResult, shots: Shots, strokes: Sequence[Stroke], progress: Progress
+) -> DepthResult:
+    if not strokes:
+        return result
+    shots, painted = _thinned(shots), paint(result, strokes)
+    progress.check()
+    levels = np.interp(painted.depth_m, shots.depths_m, np.arange(len(shots.depths_m))).astype(np.float32)
+    image = resharpen(shots, levels, result.all_in_focus, painted.depth_m != result.depth_m, progress)
+    notes = (*result.notes, "Strokes set the depth in places.")
+    return replace(painted, all_in_focus=image, notes=tuple(dict.fromkeys(notes)))
+
+
+def _notes(result: DepthResult, shots: Shots, given: Picture) -> list[str]:
+    near_m, far_m = result.range_m
+    notes = [f"The scene is assumed to lie from {near_m:.3g} to {far_m:.3g} m, the range of the PSF bank."]
+    if len(shots.samples) == 1:
+        notes.append(
+            "One shot cannot tell nearer than focus from farther: anything on the other side is misplaced."
+        )
+    if shots.pattern != given.pattern:
+        notes.append(
+            f"The picture is a Bayer mosaic, taken to be {shots.pattern}. If red and blue are swapped, name its pattern."
+        )
+    if result.known.mean() < SELDOM_KNOWN:
+        notes.append(
+            "Almost no depth is known: the scene is blank, clipped or out of range, or the bank is not this camera's."
+        )
+    return notes

@@ -1,0 +1,148 @@
+"""The linear map from a sharp scene with known depth to the samples of its coded pictures."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from rig import bayer
+from rig.arrays import Flags, Floats
+from rig.depth.occlusion import visibilities
+from rig.depth.shots import Shots
+from rig.depth.sweep import BLOCK_COLS, BLOCK_ROWS, Mask, Taps, sweep
+from rig.restore.operators import fast_shape
+
+FAINT_TAPS_SHARE = 0.005  # of a kernel's light, dropped for speed
+
+
+class LayeredCamera:
+    """Blur, occlusion and the sensor's colour filter, with an exact adjoint.
+
+    Scenes are (channels, H, W) and samples (pictures, bands, H, W). H and W must be even. Light from
+    outside is missing, so samples within a kernel's reach of the border mean nothing.
+
+    Args:
+        levels: (H, W) fractional indices into `kernels`. A pixel is shared by the two nearest.
+        kernels: (depths, pictures, channels, K, K).
+    """
+
+    def __init__(self, levels: Floats, kernels: Floats, pattern: str | None) -> None:
+        self._shape, self._pictures, self._channels = levels.shape, kernels.shape[1], kernels.shape[2]
+        self._pattern = pattern
+        # The four sites of each 2 x 2 block are kept as planes of their own, with room for the taps.
+        self._border = kernels.shape[-1] // 4 + 1
+        self._blocks = -(-levels.shape[0] // (2 * BLOCK_ROWS)), -(-levels.shape[1] // (2 * BLOCK_COLS))
+        self._width = self._blocks[1] * BLOCK_COLS + 2 * self._border
+        self._height = self._blocks[0] * BLOCK_ROWS + 2 * self._border
+        present = np.flatnonzero(
+            np.bincount(np.concatenate([np.floor(levels), np.ceil(levels)], None).astype(int))
+        )
+        shares = np.maximum(1 - np.abs(levels - present[:, None, None].astype(np.float32)), 0)
+        self._layers = []
+        for share, kernel, weight in zip(
+            shares, kernels[present], self._weights(shares, kernels[present]), strict=True
+        ):
+            kernel = _without_faint_taps(kernel)
+            reach = np.abs(np.argwhere(kernel)[:, -2:] - kernel.shape[-1] // 2).max()
+            lit = cv2.dilate((share > 0).view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
+            masks = self._mask(share[None], share > 0), self._mask(weight, lit > 0)
+            self._layers.append((*masks, *self._taps(kernel)))
+        planes = 4 * self._pictures * self._channels
+        self._scratch = np.zeros((planes, self._height * self._width), np.float32)
+
+    def forward(self, scene: Floats) -> Floats:
+        source, bands = self._split(scene), 1 if self._pattern else self._channels
+        out = np.zeros((4 * self._pictures * bands, source.shape[1]), np.float32)
+        for share, weight, taps, _ in self._layers:
+            sweep(source, share, taps, weight, self._width, self._scratch, out)
+        return self._join(out).reshape(self._pictures, bands, *self._shape)
+
+    def adjoint(self, samples: Floats) -> Floats:
+        source = self._split(samples.reshape(-1, *self._shape))
+        out = np.zeros((4 * self._channels, source.shape[1]), np.float32)
+        for share, weight, _, taps in self._layers:
+            sweep(source, weight, taps, share, self._width, self._scratch, out)
+        return self._join(out)
+
+    def _weights(self, shares: Floats, kernels: Floats) -> list[Floats]:
+        """Return each layer's visibility in each plane of samples."""
+        height, width = self._shape
+        shape = fast_shape(self._shape)
+        shares = np.pad(shares, [(0, 0), (0, shape[0] - height), (0, shape[1] - width)], "edge")
+        if (kernels == kernels[:, :, :1]).all():
+            kernels = kernels[:, :, :1]
+        weights = []
+        for weight in visibilities(shares, kernels):
+            weight = np.broadcast_to(
+                weight[..., :height, :width], (self._pictures, self._channels, height, width)
+            )
+            if self._pattern:
+                weight = np.stack([bayer.mosaic(np.moveaxis(each, 0, -1), self._pattern) for each in weight])
+            weights.append(weight.reshape(-1, height, width))
+        return weights
+
+    def _mask(self, weights: Floats, needed: Flags) -> Mask:
+        starts = (
+            np.arange(0, side, 2 * step)
+            for side, step in zip(self._shape, (BLOCK_ROWS, BLOCK_COLS), strict=True)
+        )
+        rows, cols = np.logical_or.reduceat(
+            np.logical_or.reduceat(needed, next(starts)), next(starts), 1
+        ).nonzero()
+        corners = (rows * BLOCK_ROWS + self._border) * self._width + cols * BLOCK_COLS + self._border
+        return Mask(self._split(weights), corners)
+
+    def _taps(self, kernels: Floats) -> tuple[Taps, Taps]:
+        """Return the taps from the scene's planes to the samples', and back."""
+        by_site = np.broadcast_to(kernels, (4, *kernels.shape))
+        if self._pattern:
+            sensed = bayer.site_colours(self._pattern, (2, 2)).reshape(4, 1) == np.arange(3)
+            by_site = by_site * sensed[:, None, :, None, None]
+        site, picture, channel, row, col = places = by_site.nonzero()
+        down, across = site // 2 - row + kernels.shape[-1] // 2, site % 2 - col + kernels.shape[-1] // 2
+        scene_plane = 4 * channel + 2 * (down % 2) + across % 2
+        sample_plane = 4 * (picture if self._pattern else picture * self._channels + channel) + site
+        shift, gains = down // 2 * self._width + across // 2, by_site[places].astype(np.float32)
+
+        def gathered(targets: np.ndarray, sources: np.ndarray, shift: np.ndarray) -> Taps:
+            offsets = sources * self._height * self._width + shift
+            order = np.lexsort((offsets, targets))
+            starts = np.searchsorted(targets[order], np.arange(4 * self._pictures * self._channels + 1))
+            return Taps(starts, offsets[order], gains[order])
+
+        return gathered(sample_plane, scene_plane, shift), gathered(scene_plane, sample_plane, -shift)
+
+    def _sites(self, planes: Floats) -> Floats:
+        rows, cols = (slice(self._border, self._border + side // 2) for side in self._shape)
+        return planes.reshape(-1, 4, self._height, self._width)[..., rows, cols]
+
+    def _split(self, images: Floats) -> Floats:
+        planes = np.zeros((4 * len(images), self._height * self._width), np.float32)
+        for site, (row, col) in enumerate(bayer.SITES):
+            self._sites(planes)[:, site] = images[:, row::2, col::2]
+        return planes
+
+    def _join(self, planes: Floats) -> Floats:
+        images = np.empty((len(planes) // 4, *self._shape), np.float32)
+        for site, (row, col) in enumerate(bayer.SITES):
+            images[:, row::2, col::2] = self._sites(planes)[:, site]
+        return images
+
+
+def with_surroundings(shots: Shots) -> tuple[Shots, int]:
+    """Add an unobserved border, since light from there blurs into the picture. Return its width too.
+
+    The sides come out even. The border's samples mirror the picture, as a first guess.
+    """
+    border = shots.kernels.shape[-1] // 4 * 2 + 2
+    widths = [(0, 0), (0, 0), *((border, border + side % 2) for side in shots.shape)]
+    return replace(
+        shots, samples=np.pad(shots.samples, widths, "reflect"), usable=np.pad(shots.usable, widths)
+    ), border
+
+
+def _without_faint_taps(kernels: Floats) -> Floats:
+    sizes = np.sort(np.abs(kernels).reshape(*kernels.shape[:-2], -1))
+    faintest_kept = np.where(sizes.cumsum(-1) > FAINT_TAPS_SHARE, sizes, np.inf).min(-1)
+    kept = np.where(np.abs(kernels) >= faintest_kept[..., None, None], kernels, 0)
+    return kept / kept.sum((-2, -1), keepdims=True)

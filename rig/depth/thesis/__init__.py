@@ -1,0 +1,1 @@
+"""Baek's method: deconvolve at every depth, classify the errors, and smooth by graph cuts."""

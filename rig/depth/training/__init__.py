@@ -1,0 +1,1 @@
+"""Makes the depth network's weights from generated scenes. Users never need it."""

@@ -1,0 +1,160 @@
+"""Random layered scenes, painted with dead leaves and scikit-image's bundled photographs."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from skimage import data
+
+from rig.arrays import Flags, Floats
+
+COLOUR_PHOTOS = ("astronaut", "chelsea", "coffee", "immunohistochemistry")
+GREY_PHOTOS = ("camera", "brick", "grass", "gravel", "coins", "page", "text")
+
+
+def random_scene(rng: Generator, side: int) -> tuple[Floats, Floats]:
+    """Return a linear (side, side, 3) image and its depth, from 0 (nearest) to 1, or a little beyond."""
+    kind = rng.random()
+    if kind < 0.08:
+        image, depth = _motorcycle(rng, side)
+    else:
+        image, depth = (
+            _texture(rng, side),
+            _surface(rng, side, rng.uniform(0.3, 1.05) if kind > 0.35 else rng.random()),
+        )
+        count = rng.integers(1, 3) if kind < 0.35 else rng.integers(4, 12)
+        for distance in np.sort(np.median(depth) * rng.uniform(-0.05, 1, count))[::-1]:
+            surface = _surface(rng, side, distance)
+            outline = _half_plane(rng, side) if kind < 0.35 else _outline(rng, side)
+            front = (outline & (surface < depth)).astype(np.float32)
+            image += cv2.GaussianBlur(front, (3, 3), 0.45)[..., None] * (_texture(rng, side) - image)
+            depth = np.where(front, surface, depth)
+    if rng.random() < 0.4:
+        image = np.clip(image, 0, None) ** rng.uniform(1.5, 2.3)
+    if rng.random() < 0.3:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1))  # the lens's own softness
+    if rng.random() < 0.3:
+        image *= rng.uniform([0.4, 0.9, 0.4], 1).astype(np.float32)  # no white balance
+    return image, depth
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _swell(rng: Generator, side: int, bumps: int, channels: int = 1) -> Floats:
+    coarse = rng.standard_normal((bumps, bumps, channels), np.float32)
+    return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)
+
+
+def _ramp(rng: Generator, side: int) -> Floats:
+    angle, places = rng.uniform(0, 2 * np.pi), np.linspace(-0.5, 0.5, side)
+    return np.add.outer(np.sin(angle) * places, np.cos(angle) * places)
+
+
+def _surface(rng: Generator, side: int, distance: float) -> Floats:
+    if rng.random() < 0.5:
+        return np.full((side, side), distance)
+    return distance + rng.uniform(0, 0.6) * _ramp(rng, side) + rng.uniform(0, 0.05) * _swell(rng, side, 5)
+
+
+def _half_plane(rng: Generator, side: int) -> Flags:
+    return _ramp(rng, side) > rng.uniform(0, 0.4)
+
+
+def _outline(rng: Generator, side: int) -> Flags:
+    """A blob, a polygon or a spray of blades."""
+    canvas, centre, size = (
+        np.zeros((side, side), np.uint8),
+        rng.uniform(0, side, 2),
+        log_uniform(rng, 30, 150),
+    )
+    kind = rng.random()
+    if kind < 0.35:
+        distance = np.hypot(*np.ix_(np.arange(side) - centre[0], np.arange(side) - centre[1]))
+        return distance < size * (1 + 0.3 * _swell(rng, side, int(rng.integers(4, 14))))
+    if kind < 0.7:
+        corners = centre + size * rng.normal(0, 0.8, (rng.integers(3, 7), 2))
+        cv2.fillConvexPoly(canvas, cv2.convexHull(corners.astype(np.int32)), 1)
+    else:
+        for angle in rng.uniform(0, 2 * np.pi, rng.integers(1, 6)):
+            length = size * rng.uniform(1, 2.5)
+            middle = centre + length / 2 * np.array([np.cos(angle), np.sin(angle)])
+            cv2.ellipse(canvas, (tuple(middle), (length, log_uniform(rng, 6, 45)), np.degrees(angle)), 1, -1)
+    return canvas > 0
+
+
+def _texture(rng: Generator, side: int) -> Floats:
+    kind = rng.random()
+    image = _leaves(rng, side) if kind < 0.3 else _patch(rng, _photos()[rng.integers(len(_photos()))], side)
+    if image.ndim == 2:
+        dark, light = rng.uniform(0, 0.2, 3), rng.uniform(0.6, 1) * rng.uniform(0.6, 1, 3)
+        image = (dark + image[..., None] * (light - dark)).astype(np.float32)
+    if rng.random() < 0.6:
+        image = image[..., rng.permutation(3)]
+    if rng.random() < 0.08:
+        image = cv2.GaussianBlur(image, (0, 0), log_uniform(rng, 0.8, 4))  # soft by nature, not by defocus
+    if rng.random() < 0.28:
+        tint = rng.uniform(0.15, 0.9) * rng.uniform(0.5, 1.1, 3).astype(np.float32)
+        contrast = log_uniform(rng, 0.08, 1) if rng.random() < 0.8 else 0
+        image = tint * (1 + 2 * contrast * (image - np.float32(cv2.mean(image)[:3]))).clip(0.02)
+        image *= 1 + 0.08 * _swell(rng, side, 4)[..., None]
+    return np.ascontiguousarray(image, np.float32)
+
+
+def _patch(rng: Generator, photo: Floats, side: int) -> Floats:
+    scale = min(rng.uniform(0.55, 1.4), 1)
+    photo = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    for axis in (0, 1):
+        mirrored = np.pad(np.arange(photo.shape[axis]), (0, side + photo.shape[axis]), "symmetric")
+        photo = photo.take(mirrored[rng.integers(2 * photo.shape[axis]) :][:side], axis)
+    return np.ascontiguousarray(photo.swapaxes(0, 1)) if rng.random() < 0.5 else photo
+
+
+def _leaves(rng: Generator, side: int) -> Floats:
+    canvas, smallest = np.full((2 * side, 2 * side, 3), 100, np.uint8), log_uniform(rng, 5, 40)
+    count = int(min(12 * (side / smallest) ** 1.8, 2500))
+    sizes = np.sort(smallest / np.sqrt(rng.uniform(0.002, 1, count)))[::-1, None] * rng.uniform(
+        0.2, 2, (count, 2)
+    )
+    colours = rng.uniform(15, 220, (count, 1)) * (1 + rng.uniform(0, 0.5) * rng.uniform(-1, 1, (count, 3)))
+    angles = rng.uniform(0, 180) + rng.choice([0, 20, 180]) * rng.random(count)
+    round_share = rng.random()
+    for size, colour, angle in zip(sizes.tolist(), colours.tolist(), angles, strict=True):
+        box = rng.uniform(0, 2 * side, 2).tolist(), size, angle
+        if rng.random() < round_share:
+            cv2.ellipse(canvas, box, colour, -1)
+        else:
+            cv2.fillConvexPoly(canvas, cv2.boxPoints(box).astype(np.int32), colour)
+    image = cv2.resize(canvas, (side, side), interpolation=cv2.INTER_AREA) / np.float32(255)
+    grain = _swell(rng, side, side // 2) + _swell(rng, side, side // 6) + _swell(rng, side, side // 20)
+    return image * (1 + rng.uniform(0, 0.05) * grain[..., None])
+
+
+def _motorcycle(rng: Generator, side: int) -> tuple[Floats, Floats]:
+    """A real scene with measured depth (Scharstein et al., GCPR 2014)."""
+    patch = _patch(rng, _motorcycle_with_depth(), side)
+    depth = patch[..., 3] * rng.uniform(0.7, 1.2) + rng.uniform(-0.1, 0.1)
+    return np.ascontiguousarray(patch[..., rng.permutation(3)]), depth
+
+
+@cache
+def _motorcycle_with_depth() -> Floats:
+    from scipy import ndimage
+
+    left, _, disparity = data.stereo_motorcycle()
+    nearest = ndimage.distance_transform_edt(
+        ~np.isfinite(disparity), return_distances=False, return_indices=True
+    )
+    disparity = disparity[tuple(nearest)]
+    return np.dstack([left / 255, (disparity.max() - disparity) / np.ptp(disparity)]).astype(np.float32)
+
+
+@cache
+def _photos() -> list[Floats]:
+    photos = [
+        getattr(data, name)() / np.float32(255)
+        for name in (*COLOUR_PHOTOS, *COLOUR_PHOTOS, *GREY_PHOTOS, "rocket")
+    ]
+    return photos + 3 * [np.ascontiguousarray(_motorcycle_with_depth()[..., :3])]
