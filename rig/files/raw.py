@@ -18,6 +18,7 @@ ClipLevel = float | Sequence[float] | None
 
 _TRUSTED_SHARE = 0.98  # Stated white levels are often a little above the true one.
 _LOWEST_PLATEAU = 0.75
+_LOWEST_BARE_PLATEAU = 0.91  # Below this, a noiseless patch with no slope up to it is taken as synthetic.
 _PLATEAU_PIXELS = 16
 
 
@@ -88,7 +89,8 @@ def _saturation(counts: Integers, black: int, white: int) -> float:
     if black + _LOWEST_PLATEAU * span < highest < ceiling:
         near = counts[counts >= int(highest - 0.01 * span)]
         piled = np.count_nonzero(near == highest)
-        if piled >= _PLATEAU_PIXELS and 0 < near.size - piled < piled:
+        believable = near.size > piled or highest > black + _LOWEST_BARE_PLATEAU * span
+        if believable and piled >= _PLATEAU_PIXELS and 2 * piled > near.size:
             return black + _TRUSTED_SHARE * (highest - black)
     return ceiling
 

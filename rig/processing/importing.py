@@ -13,7 +13,7 @@ from rig.files.pictures import Curve, read_picture
 from rig.files.validation import validate
 from rig.geometry import Optics
 from rig.masks.grid import Grid
-from rig.picture import Region
+from rig.picture import Picture, Region
 from rig.processing.pairing import AnyPath, Pairing
 from rig.progress import UNWATCHED, Progress
 from rig.restore.tiles import in_parallel
@@ -52,7 +52,7 @@ def import_pictures(
 
     Args:
         curve: how integer PNG, JPEG and TIFF codes relate to light, if their tags do not say.
-        bayer: the pattern of one-channel pictures that are mosaics.
+        bayer: the pattern of one-channel pictures that are mosaics, or "none" if they only look so.
         scale_exposures: account for different shutter times and ISO by their marked values.
         cell_px: the side of a cell on the rig's LCD. With `optics`, it gives results in metres.
     """
@@ -82,7 +82,7 @@ def import_pictures(
             "grid": validate(Grid, size, "The grid"),
             "masks": pairing.masks.reshape(len(pairing.masks), -1).tolist(),
             "curve": curve,
-            "bayer": bayer and bayer.upper(),
+            "bayer": _pattern(bayer),
             "optics": optics,
         }
     )
@@ -102,6 +102,10 @@ def import_pictures(
     return session
 
 
+def _pattern(bayer: str | None) -> str | None:
+    return None if bayer is None or bayer.lower() == "none" else bayer.upper()
+
+
 def _entries(pairing: Pairing) -> list[tuple[Path, Role, int | None]]:
     """A picture whose mask is all zeros is an opaque frame."""
     extras: dict[Role, Path | None] = {
@@ -117,10 +121,12 @@ def _entries(pairing: Pairing) -> list[tuple[Path, Role, int | None]]:
 
 
 def _inspect(path: Path, role: Role, mask: int | None, curve: Curve | None, bayer: str | None) -> _Frame:
-    picture = read_picture(path, curve, alone=False, bayer=bayer)
+    picture = read_picture(path, curve, alone=False, bayer=_pattern(bayer))
     colours = (
         "RGB" if picture.pixels.shape[2] == 3 else f"{picture.pattern} mosaic" if picture.pattern else "grey"
     )
+    if colours == "grey" and bayer is None:
+        _require_no_mosaic(picture, path)
     # Two opaque frames may well be exactly black.
     featureless = role != "mask" and picture.pixels.min() == picture.pixels.max()
     return _Frame(
@@ -132,6 +138,15 @@ def _inspect(path: Path, role: Role, mask: int | None, curve: Curve | None, baye
         None if featureless else hashlib.sha256(picture.pixels.data).digest(),
         float(picture.pixels.mean()),
     )
+
+
+def _require_no_mosaic(picture: Picture, path: Path) -> None:
+    from rig.depth.mosaics import guess_pattern
+
+    if pattern := guess_pattern(picture.pixels[..., 0]):
+        raise RigError(
+            f"{path} looks like a Bayer mosaic. Name its pattern, such as --bayer {pattern}, or none."
+        )
 
 
 def _require_alike(frames: list[_Frame]) -> None:

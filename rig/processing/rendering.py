@@ -83,7 +83,7 @@ class PictureMaker:
     def save_stack(
         self, path: Path, count: int, aperture: float = 1.0, progress: Progress = UNWATCHED
     ) -> None:
-        """Save pictures focused from the scene's farthest part to its nearest, as a stack or a looping sweep."""
+        """Save focuses from the scene's farthest part to its nearest, as a stack or a looping sweep."""
         _require_new(path, ".gif", *_TIFF)
         if not 2 <= count <= MAX_DEPTHS:
             raise RigError(f"A focal stack has 2 to {MAX_DEPTHS} pictures, not {count}.")

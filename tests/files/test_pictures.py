@@ -44,6 +44,7 @@ def test_raw_clips_near_white_or_at_the_measured_level():
 def test_raw_finds_a_sensor_that_saturates_below_its_stated_white():
     light = np.linspace(2000, 4000, 200) + np.random.default_rng(1).normal(0, 10, (64, 200))
     assert read_raw(dng(np.minimum(light, 3600))).clipped[light >= 3600].all()
+    assert read_raw(dng(np.full((32, 32), 3767))).clipped.all()
     assert not read_raw(dng(light * 0.9)).clipped.any()
 
 

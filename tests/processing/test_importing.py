@@ -149,7 +149,7 @@ def test_a_different_shutter_time_is_refused_or_accounted_for(tmp_path):
     )
 
 
-def test_a_plain_tiff_can_be_declared_a_mosaic(tmp_path, run_rig):
+def test_a_mosaic_in_a_plain_tiff_must_be_declared(tmp_path, run_rig):
     masks = save_set(tmp_path / "in", [bayer.mosaic(frame, "GRBG") for frame in FRAMES])
     assert (
         run_rig("import", masks.parent, "--masks", masks, "--bayer", "grbg", "-o", tmp_path / "s").code == 0
