@@ -1,20 +1,37 @@
 """From multiplexed exposures to a light field."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from rig.arrays import Floats
+from rig import limits
+from rig.arrays import Flags, Floats
+from rig.errors import RigError
+from rig.lightfield import paper
+from rig.lightfield.blur_estimate import Blur, estimate_blur
+from rig.lightfield.cell_blur import CellOptics
+from rig.lightfield.demultiplex import Demultiplexer, valid_pixels
+from rig.lightfield.disparity import Disparity, estimate_disparity
 from rig.lightfield.exposures import Exposures
+from rig.lightfield.fewer_shots import Recovered, recover_views
 from rig.lightfield.field import LightField
+from rig.lightfield.frame_noise import FrameNoise, estimate_frame_noise
+from rig.lightfield.joint import Restorer
+from rig.picture import Picture, Region
 from rig.progress import UNWATCHED, Progress
+from rig.restore.tiles import Tile, in_parallel, split
 
 Method = Literal["best", "paper"]
-Blur = Literal["auto", "uniform", "depth"]
 Arrays = Mapping[str, np.ndarray]
 Remember = Callable[[str, Mapping[str, Any], Callable[[], Arrays]], Arrays]
 Allocate = Callable[[tuple[int, ...]], Floats]
+
+TILE_PX = 256
+NO_BLUR = np.ones((1, 1), np.float32)
+# Views recovered from fewer shots are wrong by about this share of their brightness, noise aside.
+RECOVERY_ERROR = 0.02
 
 
 def reconstruct(
@@ -28,16 +45,189 @@ def reconstruct(
     allocate: Allocate = lambda shape: np.empty(shape, np.float32),
     progress: Progress = UNWATCHED,
 ) -> LightField:
-    """Recover the views."""
-    frames = np.stack([frame.demosaicked() for frame in exposures.frames])
-    views = allocate((*exposures.grid, *frames.shape[1:]))
-    for colour in progress.track(range(frames.shape[-1]), "Separating the views"):
-        matrix = exposures.matrix[colour % len(exposures.matrix)]
-        count = matrix.shape[1]
-        if not matrix.any(axis=1).all():
-            matrix = np.column_stack([matrix, np.ones(len(matrix))])
-        solved = np.tensordot(np.linalg.pinv(matrix)[:count], frames[..., colour], 1)
-        views[..., colour] = solved.reshape(views.shape[:-1])
-    clipped = np.any([frame.clipped.any(axis=-1) for frame in exposures.frames], axis=0)
-    valid = np.broadcast_to(~clipped, views.shape[:-1])
-    return LightField(views, valid, baseline_ratio=exposures.baseline_ratio)
+    """Recover the views, their disparity and, with `deblur`, their kernel.
+
+    Args:
+        kernel_size: the odd side of the kernel to look for; by default the estimator chooses.
+        blur: "uniform" for one kernel, "depth" for one at each depth, or "auto" to choose by the scene.
+        remember: a cache for the costly stages. It gets a stage's name, every option that the stage depends
+            on and a function, and returns that function's arrays, computed now or for these exposures before.
+        allocate: supplies the float32 array for the views, which may be memory-mapped.
+    """
+    _check_options(method, kernel_size, blur)
+    exposures.check()
+    too_few = exposures.rank < exposures.view_count
+    if too_few and method == "paper":
+        raise RigError(
+            f"The paper's method needs a shot for each of the {exposures.view_count} views, "
+            f"and these masks span {exposures.rank}. Use the method 'best'."
+        )
+    views = allocate((*exposures.grid, *exposures.shape, exposures.colours))
+    job = _Job(exposures, views, np.empty(views.shape[:4], bool), deblur, kernel_size, blur, remember)
+    field = (
+        job.published(progress)
+        if method == "paper"
+        else job.from_fewer(progress)
+        if too_few
+        else job.best(progress)
+    )
+    progress.report(1, "Done")
+    return replace(field, notes=_notes(field, exposures))
+
+
+def _check_options(method: str, kernel_size: int | None, blur: str) -> None:
+    for value, choices in ((method, get_args(Method)), (blur, get_args(Blur))):
+        if value not in choices:
+            raise RigError(f"{value!r} is not one of {', '.join(choices)}.")
+    if method == "paper" and blur == "depth":
+        raise RigError("The paper's method has one kernel for all depths. Use the method 'best'.")
+    if kernel_size is not None:
+        limits.require_at_most(kernel_size, limits.MAX_BLIND_KERNEL_SIDE, "Kernel size")
+        if kernel_size < 3 or kernel_size % 2 == 0:
+            raise RigError(f"A kernel's size is odd and at least 3, not {kernel_size}.")
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One reconstruction. `views` and `valid` first hold the plain views, and in the end the restored ones."""
+
+    exposures: Exposures
+    views: Floats
+    valid: Flags
+    deblur: bool
+    kernel_size: int | None
+    blur: Blur
+    remember: Remember
+
+    def best(self, progress: Progress) -> LightField:
+        demultiplexer = Demultiplexer(self.exposures, estimate_frame_noise(self.exposures))
+
+        def measure() -> Arrays:
+            self._separate(demultiplexer, progress.part(0, 0.05))
+            return self._disparity(progress.part(0.05, 0.3))
+
+        return self._restore(
+            demultiplexer, self.remember("disparity", {"method": "best"}, measure), progress.part(0.3, 1)
+        )
+
+    def from_fewer(self, progress: Progress) -> LightField:
+        if not self.deblur:
+            found = recover_views(self.exposures, allocate=lambda shape: self.views, progress=progress)
+            self.valid[:] = found.valid
+            return self._field(found.disparity._asdict())
+        found = recover_views(self.exposures, progress=progress.part(0, 0.5))
+        return self._restore(
+            _as_if_scanned(self.exposures, found), found.disparity._asdict(), progress.part(0.5, 1)
+        )
+
+    def published(self, progress: Progress) -> LightField:
+        noise = estimate_frame_noise(self.exposures)
+        frames = self.remember(
+            "bm3d",
+            {},
+            lambda: {"frames": paper.denoise_frames(self.exposures, noise, progress.part(0, 0.65))},
+        )["frames"]
+        self._separate(
+            Demultiplexer(paper.with_frames(self.exposures, frames), noise), progress.part(0.65, 0.66)
+        )
+        kernel = None
+        if self.deblur:
+            kernel = self.remember(
+                "kernel",
+                {"method": "paper", "kernel_size": self.kernel_size},
+                lambda: {
+                    "kernel": paper.find_kernel(self.views, self.kernel_size, progress.part(0.66, 0.75))
+                },
+            )["kernel"]
+            paper.deconvolve(self.views, kernel, progress.part(0.75, 0.97))
+            for row in self.valid:
+                row[:] = valid_pixels(row[None], len(kernel) // 2)
+        return self._field(self._disparity(progress.part(0.97, 1)), kernel)
+
+    def _restore(self, demultiplexer: Demultiplexer, disparity: Arrays, progress: Progress) -> LightField:
+        blank = np.broadcast_to(np.float32(0), self.exposures.shape)
+        depths = Disparity(disparity.get("pixels", blank), disparity.get("confidence", blank))
+        kernel, optics = None, None
+        if self.deblur:
+
+            def measure() -> Arrays:
+                found = estimate_blur(
+                    demultiplexer, depths, self.blur, self.kernel_size, progress.part(0, 0.3)
+                )
+                return {"optics": np.array(found)} if isinstance(found, CellOptics) else {"kernel": found}
+
+            found = self.remember(
+                "kernel", {"method": "best", "kernel_size": self.kernel_size, "blur": self.blur}, measure
+            )
+            optics = CellOptics(*found["optics"].tolist()) if "optics" in found else None
+            kernel = optics.kernel(0) if optics else found["kernel"]
+        restorer = Restorer(demultiplexer, optics or (NO_BLUR if kernel is None else kernel), depths.pixels)
+        self._fill(
+            lambda region: restorer.restore(region, progress),
+            restorer.margin_px,
+            progress.part(0.3, 1),
+            "Restoring the views",
+        )
+        return replace(self._field(disparity, kernel), depth_varying=optics is not None)
+
+    def _separate(self, demultiplexer: Demultiplexer, progress: Progress) -> None:
+        reach_px = 1 if demultiplexer.exposures.pattern else 0
+
+        def separate(region: Region) -> tuple[Floats, Flags]:
+            planes, known, _ = demultiplexer.separate(region)
+            return planes, valid_pixels(known, reach_px)
+
+        self._fill(separate, reach_px, progress, "Separating the views")
+
+    def _fill(
+        self, solve: Callable[[Region], tuple[Floats, Flags]], margin_px: int, progress: Progress, stage: str
+    ) -> None:
+        def fill(tile: Tile) -> None:
+            planes, valid = solve(tile.outer)
+            for index, place in enumerate(np.ndindex(self.exposures.grid)):
+                self.views[*place, *tile.inner.slices] = planes[:, index, *tile.core].transpose(1, 2, 0)
+                self.valid[*place, *tile.inner.slices] = valid[index, *tile.core]
+
+        in_parallel(
+            fill, split(self.exposures.shape, max(TILE_PX, 4 * margin_px), margin_px), progress, stage
+        )
+
+    def _disparity(self, progress: Progress) -> Arrays:
+        if self.exposures.view_count == 1:
+            return {}
+        ratio = self.exposures.baseline_ratio
+        return estimate_disparity(
+            self.views, valid=self.valid, baseline_ratio=ratio, progress=progress
+        )._asdict()
+
+    def _field(self, disparity: Arrays, kernel: Floats | None = None) -> LightField:
+        pixels, confidence = disparity.get("pixels"), disparity.get("confidence")
+        return LightField(self.views, self.valid, kernel, pixels, confidence, self.exposures.baseline_ratio)
+
+
+def _as_if_scanned(exposures: Exposures, found: Recovered) -> Demultiplexer:
+    """Present recovered views as a capture of one cell at a time, whose noise is their error."""
+    count, colours = exposures.view_count, exposures.colours
+    frames = [
+        Picture(found.views[place], np.broadcast_to(~found.valid[place][..., None], found.views.shape[2:]))
+        for place in np.ndindex(exposures.grid)
+    ]
+    scan = replace(exposures, frames=frames, matrix=np.eye(count)[None], gains=None, repeats=0)
+    noise = estimate_frame_noise(scan)
+    error = np.full(colours, (RECOVERY_ERROR * abs(noise.means).mean()) ** 2)
+    return Demultiplexer(scan, FrameNoise(noise.floor + error, noise.slope, noise.means))
+
+
+def _notes(field: LightField, exposures: Exposures) -> tuple[str, ...]:
+    notes = []
+    if exposures.rank < exposures.view_count:
+        notes.append(
+            f"{exposures.view_count} views were inferred from {exposures.rank} masks by way of their disparity. "
+            "Reflections and see-through objects may be wrong."
+        )
+    if invalid := 1 - np.count_nonzero(field.valid) / field.valid.size:
+        notes.append(
+            f"{100 * invalid:.2g}% of the views' pixels are marked invalid: "
+            "they or their neighbours were clipped, or their cell was blocked."
+        )
+    return tuple(notes)

@@ -120,9 +120,19 @@ def shrink_views(
     for channel in range(channels):
         weights = np.zeros_like(planes[channel])
         _shrink_patches(
-            planes[channel], guide[channel], pilot is not None, noise[channel], level, corners, choice, whole, phases,
-            *angular, result[channel], weights,
-        )  # fmt: skip
+            planes[channel],
+            guide[channel],
+            pilot is not None,
+            noise[channel],
+            level,
+            corners,
+            choice,
+            whole,
+            phases,
+            *angular,
+            result[channel],
+            weights,
+        )
         result[channel] /= weights
     return result
 
@@ -134,9 +144,20 @@ def _plain(array: Floats) -> Floats:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _shrink_patches(
-    planes: Floats, pilot: Floats, has_pilot: bool, noise: Floats, level: Floats, corners: Integers,
-    choice: Integers, whole: Integers, phases: Integers, down: Floats, across: Floats, sums: Floats, weights: Floats,
-) -> None:  # fmt: skip
+    planes: Floats,
+    pilot: Floats,
+    has_pilot: bool,
+    noise: Floats,
+    level: Floats,
+    corners: Integers,
+    choice: Integers,
+    whole: Integers,
+    phases: Integers,
+    down: Floats,
+    across: Floats,
+    sums: Floats,
+    weights: Floats,
+) -> None:
     views, height, width = planes.shape
     places = np.empty(views, np.intp)
     group, expected, spare = (

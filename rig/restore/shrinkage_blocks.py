@@ -89,7 +89,7 @@ def multiply(
     out: Any,
     out_at: Any,
 ) -> Any:
-    """Write the matrix product of two blocks, whose rows are a stride apart, to `out`, which may be either."""
+    """Write the product of two blocks, whose rows are a stride apart, to `out`, which may be either."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def walk(kind: Any, array: Any, start: Any, stride: Any) -> list[Any]:

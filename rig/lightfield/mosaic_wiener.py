@@ -1,0 +1,69 @@
+"""Wiener filtering of a Bayer mosaic whose colours are alike, as they are in any real scene.
+
+The mosaic folds each frequency together with three others, half the sampling rate away, and with no further
+ones. So the exact filter is one real 4 x 4 system for each such group.
+"""
+
+import numpy as np
+from scipy import fft
+
+from rig import bayer
+from rig.arrays import Floats
+
+# Aliases and sites are both numbered 2 * row + column, so the sum of two aliases is their exclusive or.
+_WAVES = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]])
+_SUMS = np.arange(4)[:, None] ^ np.arange(4)
+
+
+class MosaicWiener:
+    """For a scene with this covariance between colours, which leaves `power` (`fft2` layout) on the sensor.
+
+    `noise` is each colour's share of the noise. The methods take its variance, one value for each plane.
+    """
+
+    def __init__(self, pattern: str, colours: Floats, noise: Floats, power: Floats) -> None:
+        sites = bayer.site_colours(pattern, (2, 2)).ravel()
+        self._colours = colours
+        # [alias in the mosaic, alias in the scene, colour]
+        self._carriers = (_WAVES @ np.eye(3)[sites] / 4)[_SUMS]
+        coupling = np.einsum("pac,cd,qad->apq", self._carriers, colours, self._carriers)
+        whiten = (_WAVES / np.sqrt(noise[sites])) @ _WAVES / 4
+        values, vectors = np.linalg.eigh(np.tensordot(_grouped(power), whiten @ coupling @ whiten, (0, 0)))
+        self._values = np.ascontiguousarray(np.maximum(values, 0).transpose(2, 0, 1), np.float32)
+        self._vectors = np.ascontiguousarray((whiten @ vectors).transpose(2, 3, 0, 1), np.float32)
+
+    def solve(self, mosaics: Floats, variances: Floats) -> Floats:
+        """Apply the inverse of the covariance of scene plus noise to (planes, height, width) mosaics."""
+        result = np.empty_like(mosaics)
+        for index, variance in enumerate(variances):
+            # The systems are real, so the Hartley transform serves, at half the cost of complex numbers.
+            along = np.einsum("pkyx,pyx->kyx", self._vectors, _grouped(_hartley(mosaics[index])))
+            along /= self._values + np.float32(variance)
+            result[index] = _hartley(_ungrouped(np.einsum("pkyx,kyx->pyx", self._vectors, along)))
+        return result
+
+    def explained(self, axis: Floats, variances: Floats) -> Floats:
+        """Return how much variance the data remove along a colour axis, over the scene's power and `power`."""
+        reach = (
+            np.einsum("pkyx,pa->akyx", self._vectors.astype(float), self._carriers @ self._colours @ axis)
+            ** 2
+        )
+        return np.array(
+            [_ungrouped((reach / (self._values + variance)).sum(axis=1)) for variance in variances]
+        )
+
+
+def _hartley(plane: Floats) -> Floats:
+    """Orthonormal, and its own inverse."""
+    spectrum = fft.fft2(plane, norm="ortho")
+    return spectrum.real - spectrum.imag
+
+
+def _grouped(plane: Floats) -> Floats:
+    height, width = (side // 2 for side in plane.shape)
+    return plane.reshape(2, height, 2, width).swapaxes(1, 2).reshape(4, height, width)
+
+
+def _ungrouped(groups: Floats) -> Floats:
+    _, height, width = groups.shape
+    return groups.reshape(2, 2, height, width).swapaxes(1, 2).reshape(2 * height, 2 * width)
