@@ -59,47 +59,69 @@ def blend_along_plane(
                             )
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def blend_along_disparity(
     views: Floats,
     chosen: Integers,
     weights: Floats,
     offsets: Floats,
-    disparity: Floats,
+    disparities: tuple[Floats, ...],
     top: int,
     band: Floats,
 ) -> None:
-    """Mix the views, each read where the viewpoint's own (H, W) `disparity` says that the point lies."""
+    """Mix the views that can see each point. `disparities` are the viewpoint's, then each view's.
+
+    Arithmetic and gathering are in separate loops, so that the arithmetic vectorises.
+    """
     _, height, width, channels = views.shape
     source, target = views.reshape(-1), band.reshape(-1)
-    zero, one, step = np.float32(0), np.float32(1), np.uint64(channels)
+    zero, one, half = np.float32(0), np.float32(1), np.float32(0.5)
     bottom, side = np.float32(height - 1), np.float32(width - 1)
-    corners, shares = np.empty((2, width), np.uint32), np.empty((4, width), np.float32)
+    last_row, last_col = max(bottom - one, zero), max(side - one, zero)
+    step, stride = np.uint64(channels), np.uint64(width)
+    beside, below = step * np.uint64(width > 1), stride * step * np.uint64(height > 1)
+    shares, total = np.empty((len(chosen), width), np.float32), np.empty(width, np.float32)
+    rows, cols = np.empty(width, np.int32), np.empty(width, np.int32)
+    taps, outside = np.empty((4, width), np.float32), np.empty(width, np.float32)
     for line in range(len(band)):
-        y = top + line
-        band[line] = 0
-        levels = disparity[y]
+        y, levels = np.float32(top + line), disparities[0][top + line]
+        total[:] = 0
         for index in range(len(chosen)):
             down, right, weight = offsets[index, 0], offsets[index, 1], weights[index]
+            seen, share, distance = disparities[index + 1], shares[index], max(abs(down), abs(right))
             for x in range(width):
-                at_y = min(max(np.float32(y) - levels[x] * down, zero), bottom)
-                at_x = min(max(np.float32(x) - levels[x] * right, zero), side)
-                row, col = (
-                    max(min(np.floor(at_y), bottom - one), zero),
-                    max(min(np.floor(at_x), side - one), zero),
-                )
-                lower, after = (at_y - row) * weight, at_x - col
-                corners[0, x], corners[1, x] = np.int32(row), np.int32(col)
-                shares[0, x], shares[1, x] = (weight - lower) * (one - after), (weight - lower) * after
-                shares[2, x], shares[3, x] = lower * (one - after), lower * after
-            view, stride = np.uint64(chosen[index] * height), np.uint64(width)
-            beside = step if width > 1 else np.uint64(0)
-            below = stride * step if height > 1 else np.uint64(0)
-            out = np.uint64(line * width * channels)
-            for x in range(stride):
-                a = ((view + corners[0, x]) * stride + corners[1, x]) * step
-                s0, s1, s2, s3 = shares[0, x], shares[1, x], shares[2, x], shares[3, x]
-                for _ in range(channels):
-                    upper = s0 * source[a] + s1 * source[a + beside]
-                    target[out] += upper + s2 * source[a + below] + s3 * source[a + below + beside]
-                    a, out = a + np.uint64(1), out + np.uint64(1)
+                at_y, at_x = y - levels[x] * down, np.float32(np.int32(x)) - levels[x] * right
+                row, col = min(max(at_y, zero), bottom), min(max(at_x, zero), side)
+                rows[x], cols[x] = np.int32(row + half), np.int32(col + half)
+                outside[x] = abs(at_y - row) + abs(at_x - col)
+            for x in range(width):
+                share[x] = seen[np.uint32(rows[x]), np.uint32(cols[x])]
+            for x in range(width):
+                # How far the point lies, in pixels, behind a nearer surface or outside this view.
+                hidden = max(share[x] - levels[x], zero) * distance + outside[x]
+                share[x] = weight / (one + np.float32(16) * hidden * hidden)
+                total[x] += share[x]
+        band[line] = 0
+        for index in range(len(chosen)):
+            down, right, share = offsets[index, 0], offsets[index, 1], shares[index]
+            for x in range(width):
+                at_y = min(max(y - levels[x] * down, zero), bottom)
+                at_x = min(max(np.float32(np.int32(x)) - levels[x] * right, zero), side)
+                row, col = min(np.floor(at_y), last_row), min(np.floor(at_x), last_col)
+                rows[x], cols[x] = np.int32(row), np.int32(col)
+                taps[0, x], taps[1, x] = at_y - row, at_x - col
+            for x in range(width):
+                weight, after = share[x] / total[x], taps[1, x]
+                lower = taps[0, x] * weight
+                taps[0, x], taps[1, x] = (weight - lower) * (one - after), (weight - lower) * after
+                taps[2, x], taps[3, x] = lower * (one - after), lower * after
+            view, out = np.uint64(chosen[index] * height), np.uint64(line * width * channels)
+            for x in range(width):
+                a = ((view + np.uint32(rows[x])) * stride + np.uint32(cols[x])) * step
+                t0, t1, t2, t3 = taps[0, x], taps[1, x], taps[2, x], taps[3, x]
+                # A constant count lets the compiler unroll this.
+                for channel in range(3):
+                    if channel < channels:
+                        upper = t0 * source[a] + t1 * source[a + beside]
+                        target[out] += upper + t2 * source[a + below] + t3 * source[a + below + beside]
+                        a, out = a + np.uint64(1), out + np.uint64(1)

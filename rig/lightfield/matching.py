@@ -45,8 +45,8 @@ def sweep(planes: Floats, offsets: Floats, levels: Floats, edges: Edges, progres
         spreads = _group_variances(planes, -levels[index] * offsets, blocks, groups)
         costs[index] = np.fmin.reduce(spreads)
 
-    in_parallel(measure, range(len(levels)), progress.part(0, 0.7), STAGE)
-    return choose_levels(costs, levels, edges, progress.part(0.7, 1))
+    in_parallel(measure, range(len(levels)), progress, STAGE)
+    return choose_levels(costs, levels, edges, progress)
 
 
 def choose_levels(costs: Floats, levels: Floats, edges: Edges, progress: Progress) -> Floats:
@@ -61,7 +61,7 @@ def choose_levels(costs: Floats, levels: Floats, edges: Edges, progress: Progres
     # Where no two views overlap, a level is neither favoured nor ruled out.
     np.copyto(costs, costs.sum(0) / np.maximum(len(levels) - unseen.sum(0, np.float32), 1), where=unseen)
     costs += (1e-4 * abs(levels / (levels[1] - levels[0])))[:, None, None]  # a tie goes to the plane of focus
-    progress.report(0.3, STAGE)
+    progress.check()
     costs = smooth_within_edges(costs, edges.scaled(2), reach_px=2)
     costs = semi_global(costs, edges, _STEP_PENALTY, _JUMP_PENALTY, progress)
     disparity = levels[0] + (levels[1] - levels[0]) * lowest_level(costs)

@@ -17,7 +17,7 @@ from rig.restore.tiles import WORKERS, in_parallel
 
 
 class FocusPlane(NamedTuple):
-    """The disparity that is in focus at the centre view's pixel (0, 0), and its rise with each row and column."""
+    """The disparity in focus at the centre view's pixel (0, 0), and its rise with each row and column."""
 
     disparity: float
     per_row: float = 0.0
@@ -45,8 +45,10 @@ class Renderer:
     def __init__(
         self, views: Floats, disparity: Floats | None = None, *, baseline_ratio: float = 1.0
     ) -> None:
-        if views.ndim != 5 or not views.size:
-            raise RigError(f"Views must be [row, col, y, x, channel], not of shape {views.shape}.")
+        if views.ndim != 5 or not views.size or views.shape[4] > 3:
+            raise RigError(
+                f"Views must be [row, col, y, x, channel], with 1 to 3 channels, not {views.shape}."
+            )
         if disparity is not None and (
             disparity.shape != views.shape[2:4] or not np.isfinite(disparity).all()
         ):
@@ -59,6 +61,7 @@ class Renderer:
         self._offsets = view_offsets(self.grid, baseline_ratio)
         self._positions = np.array(list(np.ndindex(self.grid)))
         self._middle = (self.grid[0] - 1) / 2, (self.grid[1] - 1) / 2
+        self._recent_maps: dict[int, Floats] = {}
 
     @cached_property
     def disparity(self) -> Floats:
@@ -88,9 +91,16 @@ class Renderer:
         chosen = np.flatnonzero(weights > 1e-6)
         if len(chosen) == 1:
             return self._views[chosen[0]].copy()
-        seen = disparity_in_view(self.disparity, *offset)
+        recent = self._recent_maps
+        self._recent_maps = own = {
+            view: recent[view] if view in recent else disparity_in_view(self.disparity, *self._offsets[view])
+            for view in chosen.tolist()
+        }
+        maps = [disparity_in_view(self.disparity, *offset), *own.values()]
+        # Always five maps, so that Numba compiles the loop once.
+        disparities = (*maps, *maps)[:5]
         return self._in_bands(
-            blend_along_disparity, chosen, weights[chosen], self._offsets[chosen] - offset, seen
+            blend_along_disparity, chosen, weights[chosen], self._offsets[chosen] - offset, disparities
         )
 
     def refocus(
@@ -137,7 +147,7 @@ class Renderer:
             )
         return np.array([(row - self._middle[0]) * self._baseline_ratio, col - self._middle[1]], np.float32)
 
-    def _in_bands(self, blend: Callable[..., None], *arguments: np.ndarray) -> Floats:
+    def _in_bands(self, blend: Callable[..., None], *arguments: object) -> Floats:
         picture = np.empty(self._views.shape[1:], np.float32)
         rows = -(-len(picture) // (4 * WORKERS))
         in_parallel(

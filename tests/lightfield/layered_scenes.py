@@ -104,3 +104,9 @@ def noisy(views, deviation, seed=0):
 def bad_pixels(disparity, truth, border_px=15):
     """BadPix(0.07): the percentage of pixels that are off by more than 0.07 px."""
     return float(100 * np.mean(abs(disparity - truth)[border_px:-border_px, border_px:-border_px] > 0.07))
+
+
+def half_open_masks(shots, views, seed):
+    """Random masks with half of the cells open, rounded up, scaled so that white exposes to 1."""
+    cells = (views + 1) // 2
+    return np.random.default_rng(seed).permuted(np.tile(np.arange(views) < cells, (shots, 1)), axis=1) / cells

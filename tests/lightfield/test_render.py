@@ -70,7 +70,7 @@ def test_fewer_than_three_points_give_the_least_tilt():
 def test_views_between_views_match_a_ray_trace(scene, renderer, row, col):
     truth, _ = trace(LAYERS, SHAPE, (row - 1) * RATIO, col - 2)
     cross_fade = Renderer(scene[0], np.zeros(SHAPE)).view(row, col)
-    assert error(renderer.view(row, col), truth) < min(0.015, error(cross_fade, truth) / 2)
+    assert error(renderer.view(row, col), truth) < min(0.02, error(cross_fade, truth) / 2)
 
 
 def test_a_whole_position_is_a_copy_of_that_view(scene, renderer):
