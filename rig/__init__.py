@@ -1,1 +1,8 @@
-"""Light fields and depth from an LCD programmable-aperture camera."""
+"""Light fields and depth from an LCD programmable-aperture camera.
+
+The public names are listed in `__init__.pyi`, and load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+from rig.testing import simulated_rig  # noqa: F401
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

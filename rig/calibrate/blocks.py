@@ -11,9 +11,9 @@ MOST_BLOCKS_ACROSS = 64
 SMALLEST_BLOCK_PX = 4
 
 
-def block_grid(shape: tuple[int, int]) -> tuple[int, int]:
+def block_grid(shape: tuple[int, int], most_across: int = MOST_BLOCKS_ACROSS) -> tuple[int, int]:
     """Return how many blocks, down and across, a frame of this shape is cut into."""
-    side = max(SMALLEST_BLOCK_PX, max(shape) / MOST_BLOCKS_ACROSS)
+    side = max(SMALLEST_BLOCK_PX, max(shape) / most_across)
     return max(1, round(shape[0] / side)), max(1, round(shape[1] / side))
 
 
@@ -21,9 +21,9 @@ def block_means(plane: Floats, blocks: tuple[int, int]) -> Floats:
     return cv2.resize(plane, blocks[::-1], interpolation=cv2.INTER_AREA)
 
 
-def colour_blocks(picture: Picture) -> Floats:
+def colour_blocks(picture: Picture, most_across: int = MOST_BLOCKS_ACROSS) -> Floats:
     """Return (h, w, 3) means of each colour, or (h, w, 1) for a grey picture."""
-    blocks = block_grid(picture.shape)
+    blocks = block_grid(picture.shape, most_across)
     if picture.pattern is None:
         return block_means(picture.pixels, blocks).reshape(*blocks, -1)
     means = np.zeros((*blocks, 3), np.float32)

@@ -5,10 +5,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 from drivers.errors import DeviceError
 from rig.errors import Cancelled, RigError
 from rig.progress import Progress, Update
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_bars: list["rich.progress.Progress"] = []
 
 
 class ExitCode(IntEnum):
@@ -58,8 +64,24 @@ def progress_bar() -> Iterator[Progress]:
             progress.cancel()
 
         progress = Progress(show)
+        _bars.append(bar)
         previous = signal.signal(signal.SIGINT, cancel)
         try:
             yield progress
         finally:
+            _bars.pop()
             signal.signal(signal.SIGINT, previous)
+
+
+@contextmanager
+def bar_hidden() -> Iterator[None]:
+    """Give the terminal, and Ctrl-C, to a prompt."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    for bar in _bars:
+        bar.stop()
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        for bar in _bars:
+            bar.start()

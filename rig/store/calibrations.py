@@ -87,6 +87,11 @@ class CalibrationRecord(Document):
         pairs = [(key, getattr(self.conditions, key), getattr(current, key)) for key in DEPENDS_ON[self.kind]]
         return [f"{key} was {then!r} and is now {since!r}" for key, then, since in pairs if then != since]
 
+    def __str__(self) -> str:
+        outcome = f"failed. {self.cure}" if self.cure else "passed."
+        error = f"A mask that it did not fit is predicted to {self.prediction_error:.2%}."
+        return f"The {self.kind} calibration {outcome} {self.summary} {error * (self.prediction_error < 1)}".strip()
+
     @property
     def age_days(self) -> float:
         return (now() - self.created).total_seconds() / 86400
@@ -153,3 +158,15 @@ class Library:
 
     def passed(self, kind: CalibrationKind) -> Iterator[CalibrationRecord]:
         return (record for record in self.records() if record.kind == kind and record.cure is None)
+
+    def find(
+        self, kind: CalibrationKind, conditions: Conditions, grid: Grid | None = None
+    ) -> tuple[CalibrationRecord | None, str | None]:
+        """Return the newest calibration that holds now or else, if there are others, what has changed."""
+        records = [r for r in self.passed(kind) if grid is None or (r.flat and r.flat.grid == grid)]
+        if holding := [record for record in records if not record.changes(conditions)]:
+            return holding[0], None
+        if not records:
+            return None, None
+        changes = "; ".join(records[0].changes(conditions))
+        return None, f"The {kind} calibration no longer holds, and was not used: {changes}."

@@ -57,6 +57,7 @@ def light_field_exposures(
         matrix, gains = _apply_flats(shot_set, chosen, shots, matrix, shape)
     else:
         notes.append(UNCALIBRATED)
+    lit = [shot.mask for shot in shots if shot.mask is not None]
     optics, grid = record.optics, record.grid
     down, across = grid.baselines_mm(optics) if optics else (1.0, 1.0)
     exposures = Exposures(
@@ -66,6 +67,7 @@ def light_field_exposures(
         gains=None if gains is None else crop_maps(gains, shape, region),
         cell_fill=None if record.conditions is None else grid.cell_px / grid.spacing_px,
         baseline_ratio=down / across,
+        repeats=len(lit) - len({mask for mask in lit if mask < len(record.masks)}),
     )
     return exposures, region, notes
 
@@ -145,6 +147,8 @@ def _read_frames(
         if region and region != (0, 0, *frame.shape):
             part = frame.crop(region)  # copied, so that the whole frame can be freed
             frame = replace(part, pixels=part.pixels.copy(), clipped=part.clipped.copy())
+        if not frame.clipped.any():
+            frame = replace(frame, clipped=np.broadcast_to(False, frame.pixels.shape))
         if shot.gain != 1:
             frame = replace(frame, pixels=frame.pixels / np.float32(shot.gain))
         return frame, layout

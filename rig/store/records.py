@@ -16,12 +16,14 @@ Role = Literal["mask", "reference", "spare", "level", "opaque", "flat-clear", "f
 CalibrationKind = Literal["alignment", "contrast", "settling", "sensor", "flat"]
 SetKind = Literal["light-field", "coded"] | CalibrationKind
 Status = Literal["running", "finished", "cancelled", "failed"]
-Fault = Literal["clipping", "flicker", "drift", "bump", "motion", "stale", "unsettled", "panel", "unreadable"]
+Fault = Literal[
+    "clipping", "flicker", "drift", "bump", "motion", "stale", "unsettled", "panel", "lamp", "file"
+]
 Rows = tuple[tuple[Annotated[float, Field(ge=0, le=1)], ...], ...]
 
 
 class Verdict(Record):
-    """A rejected shot is kept but not used. A suspect one is spoilt, and retaking it did not or cannot help."""
+    """A rejected shot is kept but not used. A suspect one is spoilt, and a retake cannot help."""
 
     status: Literal["good", "corrected", "rejected", "suspect"] = "good"
     fault: Fault | None = None
@@ -36,7 +38,7 @@ class Slot(Record):
     """A row of the set's masks; None is all opaque."""
     contrast: int | None = None
     settle_s: float | None = None
-    shutter_s: float | None = None
+    capped: bool = False
 
 
 class Shot(Record):

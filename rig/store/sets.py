@@ -71,7 +71,10 @@ class ShotSet:
 
     def mask_path(self, mask: int | None) -> Path:
         """Return where the panel's bitmap for a mask is kept."""
-        return self.folder / "masks" / ("opaque.png" if mask is None else f"{mask + 1:03d}.png")
+        return member(self.folder, "masks", "opaque.png" if mask is None else f"{mask + 1:03d}.png")
+
+    def thumbnail_path(self, shot: Shot) -> Path:
+        return member(self.folder, "thumbnails", Path(shot.file).with_suffix(".jpg").name)
 
     def read(self, shot: Shot) -> Picture:
         """Read a frame, refusing one that is not as it was stored."""

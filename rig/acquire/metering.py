@@ -1,0 +1,82 @@
+"""Automatic exposure, on RAW data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from drivers.camera.interface import Exposure
+from rig.acquire.shooter import Shooter
+from rig.arrays import Floats
+from rig.errors import RigError
+from rig.picture import Picture
+from rig.progress import Progress
+from rig.store.records import SetRecord, Slot
+
+HEADROOM = 0.8
+"""Where the highlights are put, as a share of the clip level."""
+
+HIGHLIGHT_SHARE = 2e-4
+"""Glints smaller than this share of the frame may clip."""
+
+MOST_TRIES = 10
+
+
+def meter(shooter: Shooter, record: SetRecord, slots: list[Slot], progress: Progress) -> float | None:
+    """Set and return the longest shutter time that leaves headroom under each slot's mask.
+
+    A camera whose shutter cannot be set is left as it is.
+    """
+    camera, mains_hz = shooter.bench.camera, shooter.bench.settings.lamp.mains_hz
+    choices = np.array(sorted(camera.info().shutter_choices_s))
+    shutter_s = shooter.retrying(camera.exposure, progress).shutter_s
+    if not len(choices):
+        return shutter_s
+    shutter_s, longest_s, waiting = shutter_s or nearest_shutter(choices, 1 / 25), np.inf, list(slots)
+    for _ in range(MOST_TRIES):
+        progress.report(1 - len(waiting) / len(slots), "Metering")
+        set_shutter(shooter, shutter_s, progress)
+        level = _highlight_level(shooter.look(record, waiting[0], progress), record.clip_level or 1)
+        fitting_s = shutter_s * (0.2 if level is None else HEADROOM / max(level, 0.01))
+        if level is None and shutter_s <= choices[0]:
+            raise RigError("The picture clips at the shortest shutter time. Dim the lamp or lower the ISO.")
+        if level is not None and (level > 0.05 or fitting_s > longest_s or shutter_s >= choices[-1]):
+            if level <= 0.05 and fitting_s <= longest_s:
+                raise RigError(
+                    "The picture is dark at the longest shutter time. Check the lamp and lens cap."
+                )
+            longest_s = min(longest_s, fitting_s)
+            waiting.pop(0)
+        shutter_s = _steadiest(choices, min(longest_s, fitting_s), mains_hz)
+        if not waiting:
+            return set_shutter(shooter, shutter_s, progress)
+    raise RigError("Automatic exposure did not settle. Steady the light, or give a shutter time.")
+
+
+def set_shutter(shooter: Shooter, shutter_s: float, progress: Progress) -> float | None:
+    wanted = Exposure(shutter_s=shutter_s)
+    return shooter.retrying(lambda: shooter.bench.camera.set_exposure(wanted), progress).shutter_s
+
+
+def nearest_shutter(choices_s: Sequence[float] | Floats, wanted_s: float) -> float:
+    choices = np.asarray(choices_s)
+    return float(choices[abs(np.log(choices / wanted_s)).argmin()])
+
+
+def _highlight_level(frame: Picture, clip_level: float) -> float | None:
+    """Return the highlights' share of the clip level, or None if they clip."""
+    stride = frame.pixels.size // 1_000_000 | 1
+    pixels = frame.pixels.ravel()[::stride]
+    # Before the clip level is measured, a pile of pixels at one high value gives it away.
+    piled = pixels.max() > 0.4 and np.count_nonzero(pixels == pixels.max()) > max(
+        16, HIGHLIGHT_SHARE * len(pixels)
+    )
+    if piled or frame.clipped.ravel()[::stride].mean() > HIGHLIGHT_SHARE:
+        return None
+    return float(np.quantile(pixels, 1 - HIGHLIGHT_SHARE)) / clip_level
+
+
+def _steadiest(choices_s: Floats, longest_s: float, mains_hz: int) -> float:
+    """Give up to a stop of light for a time of whole mains half-cycles, over which flicker cancels."""
+    allowed = choices_s[choices_s <= max(longest_s, choices_s[0])]
+    steady = allowed[(abs(np.sinc(2 * mains_hz * allowed)) < 0.005) & (allowed >= allowed[-1] / 2)]
+    return float(steady[-1] if len(steady) else allowed[-1])

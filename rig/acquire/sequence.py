@@ -1,0 +1,82 @@
+"""The order of a set's shots, and the extra ones that let it check itself.
+
+As many shots as views always fit, whatever went wrong. So a set also takes its first mask again and
+again, spare masks that the others predict, and the opaque panel at both ends.
+"""
+
+import numpy as np
+
+from drivers.lcd.interface import CLEAR
+from rig.arrays import Floats, Integers
+from rig.masks.maskset import MaskSet
+from rig.store.records import Rows, SetKind, SetRecord, Slot
+
+SHOTS_BETWEEN_REFERENCES = 6
+SPARES = 2
+CANDIDATES = 400
+
+
+def rows(levels: Integers | Floats) -> Rows:
+    """Return masks of panel levels as they are stored, from 0 to 1."""
+    return tuple(map(tuple, (np.asarray(levels) / CLEAR).tolist()))
+
+
+def with_references(slots: list[Slot], reference: Slot) -> list[Slot]:
+    """Split the slots into even runs, and follow each with the reference."""
+    runs = np.array_split(np.arange(len(slots)), max(1, -(-len(slots) // SHOTS_BETWEEN_REFERENCES)))
+    return [slot for run in runs for slot in (*(slots[index] for index in run), reference)]
+
+
+def lay_out(kind: SetKind, masks: MaskSet, *, verify: bool, lcd: bool = True) -> SetRecord:
+    """Return an unfinished record of the masks as the panel will show them, with every slot to shoot."""
+    levels = masks.levels.astype(int)
+    reference = int(levels.sum(axis=1).argmax())
+    others = [Slot(mask=index) for index in range(len(levels)) if index != reference and levels[index].any()]
+    extra: list[Integers] = []
+    if np.isin(levels, (1, 2)).any():
+        # The greys are not 1/3 and 2/3, so the set measures them on the scene itself.
+        patch = np.arange(masks.grid.cells) < max(1, levels[reference].sum() // CLEAR)
+        others += [Slot(role="level", mask=len(levels) + index) for index in range(CLEAR)]
+        extra += [patch * level for level in range(1, CLEAR + 1)]
+    if verify:
+        spares, unchecked = _spares(levels, masks.grid.shape)
+        others += [Slot(role="spare", mask=len(levels) + len(extra) + index) for index in range(len(spares))]
+        others += [Slot(role="spare", mask=index) for index in unchecked if index != reference]
+        others = with_references(others, Slot(role="reference", mask=reference))
+        extra += spares
+    opaque = [Slot(role="opaque")] if lcd else []
+    slots = (*opaque, Slot(mask=reference), *others, *(opaque if verify else ()))
+    return SetRecord(
+        kind=kind, grid=masks.grid, masks=rows(levels), check_masks=rows(extra), slots=slots, finished=False
+    )
+
+
+def shared_edges(values: Floats, shape: tuple[int, int]) -> Floats:
+    """Count each mask's open neighbours, down and across. Their light interferes, and so does not add."""
+    cells = np.sqrt(values).reshape(-1, *shape)
+    down, across = cells[:, 1:] * cells[:, :-1], cells[:, :, 1:] * cells[:, :, :-1]
+    return np.stack([down.sum((1, 2)), across.sum((1, 2))], axis=1)
+
+
+def _spares(levels: Integers, shape: tuple[int, int]) -> tuple[list[Integers], list[int]]:
+    """Choose spare masks whose prediction leans on every shot, and list the shots that it still misses."""
+    values, cells = levels / CLEAR, levels.shape[1]
+    shown = np.flatnonzero(levels.any(axis=1))
+    opened = int(values.sum(axis=1).max())  # no brighter than the set, or it would clip
+    if np.linalg.matrix_rank(values) < cells or not 1 < opened < cells:
+        return [], shown.tolist()
+    random = np.random.default_rng(0)
+    candidates = random.permuted(np.tile(np.arange(cells) < opened, (CANDIDATES, 1)), axis=1).astype(float)
+    weights = candidates @ np.linalg.pinv(values[shown])
+    length = np.sqrt(1 + (weights**2).sum(axis=1, keepdims=True))
+    leverage = (weights / length) ** 2 * len(shown)
+    unbalanced = (weights @ shared_edges(values[shown], shape) - shared_edges(candidates, shape)) / length
+    spares, covered = [], np.zeros(len(shown))
+    for _ in range(SPARES):
+        score = np.maximum(covered, leverage).min(axis=1) - 0.3 * (unbalanced**2).sum(axis=1)
+        best = int(score.argmax())
+        spares.append(candidates[best].astype(int) * CLEAR)
+        covered = np.maximum(covered, leverage[best])
+        leverage[(candidates == candidates[best]).all(axis=1)] = unbalanced[best] = 0
+        unbalanced[(candidates == candidates[best]).all(axis=1)] = np.inf
+    return spares, shown[covered < 0.15].tolist()

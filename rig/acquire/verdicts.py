@@ -1,0 +1,119 @@
+"""What to do after a pass: keep it, take it again, or say why that cannot help."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rig.acquire.inspection import Findings, Pass
+from rig.acquire.residuals import Comparer
+from rig.store.records import Fault, Verdict
+
+MOST_PASSES = 3
+CLIPPED_LIMIT = 1e-3
+"""The share of a frame that may clip, as highlights do, without an alarm."""
+
+CURES: dict[Fault, str] = {
+    "bump": "The camera keeps moving. Steady the tripod, and lock the mirror up if you can.",
+    "motion": "Something in the scene keeps changing. Fix it in place, and keep draughts and daylight out.",
+    "flicker": "The light varies from frame to frame. Use a steady lamp or a shutter time of whole mains "
+    "half-cycles, or run `rig calibrate flat` so that it can be corrected.",
+    "unsettled": "The panel has not settled. Warm it, or run `rig calibrate settling`.",
+    "stale": "The camera hands over earlier frames. Switch it off and on.",
+    "panel": "The masks pass no more light than the opaque panel. Check that the panel has power and that "
+    "the lamp is on, and run `rig calibrate alignment`.",
+    "clipping": "Frames clip, and those pixels are left out of the views. Use a shorter shutter time.",
+}
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """`changes` are new verdicts and gains by file name. `retake` is the cause of another pass, if any."""
+
+    changes: dict[str, dict[str, Any]]
+    retake: Fault | None = None
+
+
+def rule(taken: Pass, found: Findings, earlier: Pass | None, tolerance: float, *, can_meter: bool) -> Ruling:
+    """Judge a pass, and with its help the `earlier` one that it repeats."""
+    attempt, faults = taken.shots[0].attempt, list(found.faults)
+    differences = _differences(earlier, taken, found, tolerance) if earlier else {}
+    if earlier and not faults and not found.corrected and _flickers(differences, taken.comparer(tolerance)):
+        faults = ["flicker"]
+    if (
+        earlier
+        and found.only_spares_disagree
+        and all(c["verdict"].fault is None for c in differences.values())
+    ):
+        faults = []  # Two passes agree shot by shot, so what the spares show is in the optics.
+    if can_meter and attempt == 0 and max(frame.clipped_share for frame in taken.frames) > CLIPPED_LIMIT:
+        faults.insert(0, "clipping")
+    if not faults:
+        return Ruling(differences | _kept(taken, found))
+    fault = faults[0]
+    before = earlier and earlier.shots[0].verdict and earlier.shots[0].verdict.fault
+    if fault == "panel" or attempt + 1 >= MOST_PASSES or (fault == before and fault != "unsettled"):
+        verdict = Verdict(status="suspect", fault=fault, detail=CURES[fault])
+        return Ruling({shot.file: {"verdict": verdict} for shot in taken.shots})
+    verdict = Verdict(status="rejected", fault=fault, detail="The set's checks failed, so it was retaken.")
+    return Ruling({shot.file: {"verdict": verdict} for shot in taken.shots}, retake=fault)
+
+
+def _kept(taken: Pass, found: Findings) -> dict[str, dict[str, Any]]:
+    changes = {}
+    for shot, frame, gain in zip(taken.shots, taken.frames, found.gains, strict=True):
+        verdict = Verdict()
+        if frame.clipped_share > CLIPPED_LIMIT:
+            verdict = Verdict(status="suspect", fault="clipping", detail=CURES["clipping"])
+        elif found.corrected:
+            detail = f"The light was off by {gain - 1:+.2%}."
+            verdict = Verdict(status="corrected", fault=found.corrected, detail=detail)
+        elif frame.clipped_share:
+            verdict = Verdict(fault="clipping", detail="A few pixels clip, and are left out of the views.")
+        changes[shot.file] = {"verdict": verdict, "gain": float(gain)}
+    return changes
+
+
+def _differences(earlier: Pass, taken: Pass, found: Findings, tolerance: float) -> dict[str, dict[str, Any]]:
+    """Name what was wrong with each earlier shot, from its retake. One that matches is good after all."""
+    cause = earlier.shots[0].verdict and earlier.shots[0].verdict.fault
+    if cause in ("unsettled", "clipping"):
+        return {}  # The retake had other settings.
+    comparer = taken.comparer(tolerance)
+    retakes = {shot.slot: index for index, shot in enumerate(taken.shots)}
+    compared = [
+        (shot, frame, retakes[shot.slot])
+        for shot, frame in zip(earlier.shots, earlier.frames, strict=True)
+        if shot.slot is not None and shot.slot in retakes
+    ]
+    residuals = [comparer.between(frame, taken.frames[index]) for _, frame, index in compared]
+    gains = [(1 + r.gain) * found.gains[index] for r, (*_, index) in zip(residuals, compared, strict=True)]
+    verdicts: list[Verdict] = []
+    for (_, frame, index), residual, gain in zip(compared, residuals, gains, strict=True):
+        fault: Fault | None = None
+        if residual.damage > comparer.damage_limit:
+            fault, detail = "motion", "Part of the scene was not where it is in the retake."
+            if index and comparer.between(frame, taken.frames[index - 1]).damage <= comparer.damage_limit:
+                fault, detail = "stale", "It shows the mask before."
+            elif residual.spread > 0.8:
+                moved = f"{residual.shift_px:.2f} px" if residual.shift_px < 1 else "a pixel or more"
+                fault, detail = "bump", f"The camera has moved by {moved} since this shot."
+        elif abs(gain - 1) > 2 * comparer.gain_limit or frame.clipped_share > CLIPPED_LIMIT:
+            fault, detail = "flicker", f"The light was off by {gain - 1:+.2%}."
+        verdicts.append(Verdict(status="rejected", fault=fault, detail=detail) if fault else Verdict())
+    if any(verdict.fault in ("bump", "motion") for verdict in verdicts):
+        # A move shows too faintly in a dark frame to be sure that it was not affected.
+        doubtful = Verdict(status="rejected", fault=cause or "motion", detail="It was retaken with the rest.")
+        verdicts = [
+            v if shot.mask is not None else doubtful for (shot, *_), v in zip(compared, verdicts, strict=True)
+        ]
+    return {
+        shot.file: {"verdict": verdict, "gain": float(gain)}
+        for (shot, *_), verdict, gain in zip(compared, verdicts, gains, strict=True)
+    }
+
+
+def _flickers(differences: dict[str, dict[str, Any]], comparer: Comparer) -> bool:
+    """Say whether two passes differ in brightness all along, as opposed to at one shot or one step."""
+    gains = [change["gain"] for change in differences.values()]
+    return len(gains) > 5 and bool(np.median(abs(np.diff(gains, 2))) > 2 * comparer.gain_limit)

@@ -1,0 +1,77 @@
+"""What the commands that drive the rig share: opening it, asking the operator, and summing up."""
+
+import runpy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rig.cli.console import ExitCode, bar_hidden
+from rig.errors import Cancelled, RigError
+
+if TYPE_CHECKING:
+    from rig.acquire.bench import Bench, Request
+    from rig.acquire.runner import Callbacks
+    from rig.store.session import Session
+
+Sim = Annotated[bool, typer.Option("--sim", help="Use the simulated rig.")]
+SimConfig = Annotated[
+    Path | None, typer.Option(help="A TOML file that sets up the simulated rig; implies --sim.")
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Take every prompt as already met.")]
+CallbacksFile = Annotated[
+    Path | None, typer.Option(help="A Python file to run, with the functions that the plan calls.")
+]
+Shutter = Annotated[str | None, typer.Option(help="Such as 1/50, 0.5 or 2s. Automatic if left out.")]
+Lamp = Annotated[str, typer.Option(help="A name for the light in use; flat calibrations are tied to it.")]
+
+
+def ask_at_terminal(request: "Request") -> None:
+    with bar_hidden():
+        try:
+            input(f"{request.message} Then press Enter. ")
+        except (EOFError, KeyboardInterrupt):
+            raise Cancelled("Cancelled at a prompt.") from None
+
+
+@contextmanager
+def opened_bench(
+    sim: bool, sim_config: Path | None, *, yes: bool = False, lcd: bool = True
+) -> Iterator["Bench"]:
+    from rig.acquire.bench import connect, nobody
+
+    if sim_config:
+        from rig.simulator.simulator import Simulator
+
+        yield Simulator.load(sim_config).bench()
+        return
+    operator = (lambda request: None) if yes else ask_at_terminal if sys.stdin.isatty() else nobody
+    with connect(simulated=sim, operator=operator, lcd=lcd) as bench:
+        yield bench
+
+
+def load_callbacks(path: Path | None) -> "Callbacks":
+    if path and not path.is_file():
+        raise RigError(f"There is no file {path} to take callbacks from.")
+    return (
+        {name: value for name, value in runpy.run_path(str(path)).items() if callable(value)} if path else {}
+    )
+
+
+def sum_up(session: "Session") -> None:
+    """Say how a run went, and exit with its own code if any shot is suspect."""
+    from rig.acquire.report import REPORT_FILE, remarks, tally
+
+    counts = tally(session)
+    shots = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none"
+    print(
+        f"{'Simulated session' if session.manifest.simulated else 'Session'} {session.folder}. Shots: {shots}."
+    )
+    for remark in remarks(session):
+        print(f"  {remark}")
+    print(f"Report: {session.folder / REPORT_FILE}")
+    if counts["suspect"]:
+        raise typer.Exit(ExitCode.SUSPECT_FRAMES)

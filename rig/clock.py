@@ -1,0 +1,23 @@
+"""Time, behind an object so that the simulated rig need not wait."""
+
+import time
+
+from rig.progress import UNWATCHED, Progress
+
+_NAP_S = 0.25
+
+
+class Clock:
+    def now_s(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float, progress: Progress = UNWATCHED) -> None:
+        """Wait, noticing a pause or a cancel meanwhile."""
+        until_s = self.now_s() + seconds
+        while (left_s := until_s - self.now_s()) > 1e-6:
+            progress.check()
+            self._pass(min(left_s, _NAP_S))
+
+    def _pass(self, seconds: float) -> None:
+        if seconds:
+            time.sleep(seconds)

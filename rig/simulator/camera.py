@@ -1,0 +1,112 @@
+"""The simulated camera, behind the same interface as the real ones."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+import cv2
+import numpy as np
+
+from drivers.camera.interface import CameraInfo, CapturedFile, Exposure
+from drivers.errors import TransientError, Unsupported
+from rig import display
+from rig.simulator import sensor
+from rig.simulator.glass import CLEAR_TINT
+from rig.simulator.world import World
+
+_FRACTIONS = (4000, 3200, 2500, 2000, 1600, 1250, 1000, 800, 640, 500, 400, 320, 250, 200, 160, 125, 100)
+_FRACTIONS += (80, 60, 50, 40, 30, 25, 20, 15, 13, 10, 8, 6, 5, 4, 3, 2.5, 2, 1.6, 1.3)  # type: ignore[assignment]
+SHUTTER_CHOICES_S = (
+    *(1 / fraction for fraction in _FRACTIONS),
+    1,
+    1.3,
+    1.6,
+    2,
+    2.5,
+    3,
+    4,
+    5,
+    6,
+    8,
+    10,
+    15,
+    30,
+)
+TRANSFER_S = 1.0
+NEUTRAL = sensor.SENSITIVITY * CLEAR_TINT
+
+
+class SimulatedCamera:
+    """`on_trigger` is called as each shot starts. `plugged` and `battery` may be set from outside."""
+
+    def __init__(self, world: World, serial: str, on_trigger: Callable[[], None]) -> None:
+        self._world, self._serial, self._on_trigger = world, serial, on_trigger
+        self._exposure = Exposure(1 / 25, 100, world.config.optics.f_number)
+        self._last_light = None
+        self._last_file: CapturedFile | None = None
+        self.plugged = True
+        self.battery = 100.0
+
+    def info(self) -> CameraInfo:
+        optics = self._world.config.optics
+        lens = f"{optics.focal_length_mm:g} mm"
+        isos = (100, 200, 400, 800, 1600, 3200)
+        return CameraInfo(sensor.MODEL, self._serial, lens, SHUTTER_CHOICES_S, isos, (optics.f_number,))
+
+    def exposure(self) -> Exposure:
+        self._require_link()
+        return self._exposure
+
+    def set_exposure(self, wanted: Exposure) -> Exposure:
+        self._require_link()
+        info, chosen = self.info(), {}
+        offers = (info.shutter_choices_s, info.iso_choices, info.f_number_choices)
+        for (name, value), choices in zip(asdict(wanted).items(), offers, strict=True):
+            if value is not None:
+                chosen[name] = min(choices, key=lambda choice: abs(choice - value))
+                if not np.isclose(chosen[name], value, rtol=0.02, atol=0):
+                    raise Unsupported(
+                        f"The camera has no {name} of {value:g}. The nearest is {chosen[name]:g}."
+                    )
+        self._exposure = replace(self._exposure, **chosen)
+        return self._exposure
+
+    def problems(self) -> list[str]:
+        return []
+
+    def battery_percent(self) -> int:
+        self._require_link()
+        return max(0, round(self.battery))
+
+    def capture(self) -> CapturedFile:
+        self._require_link()
+        world = self._world
+        world.shot += 1
+        self._on_trigger()
+        self._require_link()
+        faults, shutter_s = world.faults, self._exposure.shutter_s or 0
+        if faults.busy and world.fault_is_now:
+            raise TransientError("The camera is busy.")
+        light, earlier = world.light(shutter_s), self._last_light
+        self._last_light = light
+        self.battery -= faults.battery_per_shot
+        world.clock.sleep(shutter_s + TRANSFER_S)
+        if earlier is not None and (faults.lagging or (faults.stale and world.fault_is_now)):
+            light = earlier
+        if not (self._last_file and faults.repeated and world.fault_is_now):
+            hardware = world.config.hardware
+            samples = sensor.counts(light, self._exposure.iso or 100, hardware, world.random)
+            self._last_file = CapturedFile(sensor.dng(samples, self._exposure, hardware, NEUTRAL), ".dng")
+        return self._last_file
+
+    def preview(self) -> bytes:
+        self._require_link()
+        self._world.clock.sleep(0.1)
+        shown = display.show(self._world.light(1 / 50) / CLEAR_TINT.astype(np.float32))
+        return cv2.imencode(".jpg", shown[..., ::-1])[1].tobytes()
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _require_link(self) -> None:
+        if not self.plugged:
+            raise TransientError("The camera does not answer. Check its cable and that it is switched on.")

@@ -1,0 +1,39 @@
+"""What the simulated camera looks at. Colours are reflectances: the white card is 1."""
+
+from dataclasses import dataclass
+
+from rig.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A flat sheet, as seen from the centre of the lens: (H, W, 3) colour and (H, W) opacity."""
+
+    colour: Floats
+    opacity: Floats
+    depth_m: float
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """Sheets at several depths, nearest first. The last is opaque all over."""
+
+    layers: tuple[Layer, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.layers[0].opacity.shape
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """A light field, [row, col, y, x, 3], whose views tile the central 30 x 30 pixels of the panel."""
+
+    views: Floats
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.views.shape[2:4]
+
+
+Scene = Layers | Views

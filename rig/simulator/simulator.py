@@ -1,0 +1,178 @@
+"""A whole simulated rig, and the truth about what it sees."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drivers.emulators.board import EmulatedBoard
+from drivers.lcd.interface import Bitmap
+from rig.acquire.bench import Bench, Request
+from rig.arrays import Floats
+from rig.clock import Clock
+from rig.errors import RigError
+from rig.files.rgbd import read_rgbd
+from rig.files.toml import read_model
+from rig.files.validation import validate
+from rig.files.views import read_views
+from rig.geometry import Optics
+from rig.masks.grid import Grid
+from rig.settings import Settings
+from rig.simulator import scenes
+from rig.simulator.camera import SimulatedCamera
+from rig.simulator.config import Faults, SimulatorConfig
+from rig.simulator.glass import State
+from rig.simulator.scene import Layers, Scene, Views
+from rig.simulator.world import World
+from rig.store.calibrations import Library
+from rig.store.session import Session
+
+
+class SimulatedClock(Clock):
+    """Time that passes only when something waits, and then `pace` times as slowly as it could."""
+
+    def __init__(self, pace: float) -> None:
+        self._now_s, self._pace = 0.0, pace
+        self.alarms: list[tuple[float, Any]] = []
+
+    def now_s(self) -> float:
+        return self._now_s
+
+    def _pass(self, seconds: float) -> None:
+        super()._pass(seconds * self._pace)
+        self._now_s += seconds
+        while self.alarms and self.alarms[0][0] <= self._now_s:
+            self.alarms.pop(0)[1]()
+
+
+class Simulator:
+    """Build one from a `SimulatorConfig`, or from its fields as keywords, then drive its `bench()`."""
+
+    def __init__(self, config: SimulatorConfig | None = None, **fields: Any) -> None:
+        self.config = config = config or validate(SimulatorConfig, fields, "Simulator")
+        if isinstance(config.scene, Path):
+            paths = {
+                "scene": config.scene.resolve(),
+                "depth_map": config.depth_map and config.depth_map.resolve(),
+            }
+            self.config = config = config.model_copy(update=paths)
+        # Differently built rigs are different devices, so they never share a calibration.
+        identity = f"simulated-{zlib.crc32(config.hardware.model_dump_json().encode()):08x}"
+        self.clock = SimulatedClock(config.pace)
+        self.board = EmulatedBoard(identity=identity)
+        self._scene = _load_scene(config)
+        self.world = World(config, self._scene, self.board.controller, self.clock)
+        self.camera = SimulatedCamera(self.world, identity, self._trip_cables)
+
+    @classmethod
+    def load(cls, path: Path) -> "Simulator":
+        """Build the rig that a TOML file describes. Files that it names are taken from beside it."""
+        config = read_model(path, SimulatorConfig)
+        named = {key: path.parent / value for key, value in vars(config).items() if isinstance(value, Path)}
+        return cls(config.model_copy(update=named))
+
+    @classmethod
+    def of_session(cls, session: Session) -> "Simulator":
+        """Build again, without its faults, the rig that began a session."""
+        return cls(validate(SimulatorConfig, session.manifest.simulator, str(session.folder)))
+
+    def bench(self) -> Bench:
+        """Return the rig, with the real LCD driver on the emulated board."""
+        optics = self.config.optics
+        settings = Settings().changed(
+            lens={"focal_length_mm": optics.focal_length_mm, "focus_m": optics.focus_m},
+            camera={"pixel_um": optics.pixel_um},
+            lamp={"mains_hz": self.config.mains_hz},
+        )
+        library = Library.of_user(simulated=True)
+        bench = Bench(self.board.open_lcd(), self.camera, settings, library, self.clock, self._oblige, self)
+        for record in reversed(library.records()):
+            if record.conditions.lcd == self.board.identity:
+                bench.adopt(record)
+        return bench
+
+    @property
+    def optics(self) -> Optics:
+        return self.world.lens.optics
+
+    @property
+    def scene(self) -> Scene:
+        return self._scene
+
+    @scene.setter
+    def scene(self, scene: Scene) -> None:
+        self._scene = self.world.scene = scene
+
+    def inject(self, faults: Faults | None = None, **switches: Any) -> None:
+        """Replace the faults, and count shots from here."""
+        self.world.faults, self.world.shot = faults or validate(Faults, switches, "Faults"), 0
+
+    def reseed(self, *entropy: int) -> None:
+        """Start other noise, as a rig that is switched on again has."""
+        self.world.random = np.random.default_rng([self.config.seed, *entropy])
+
+    def true_views(self, grid: Grid) -> Floats:
+        """Return the sharp view from the centre of each cell, [row, col, y, x, 3], white card 1."""
+        centres = (np.indices(grid.shape).reshape(2, -1).T - (np.array(grid.shape) - 1) / 2) * grid.spacing_px
+        points_mm = (centres + grid.offset_px) * self.optics.panel_pitch_mm
+        views = [self.world.lens.pinhole(self._scene, point, self.world.camera_px) for point in points_mm]
+        return np.reshape(views, (*grid.shape, *views[0].shape))
+
+    def true_depth_m(self) -> Floats:
+        if not isinstance(self._scene, Layers):
+            raise RigError("A folder of views has no known depth.")
+        layers = self._scene.layers
+        return np.select([layer.opacity >= 0.5 for layer in layers], [layer.depth_m for layer in layers])
+
+    def true_disparity(self, grid: Grid) -> Floats:
+        parallax = np.vectorize(self.optics.parallax_px_per_mm)(self.true_depth_m())
+        return parallax * grid.baselines_mm(self.optics)[1]
+
+    def true_kernels(self, bitmap: Bitmap, depth_m: float) -> Floats:
+        """Return the (3, K, K) blur of a frame under this bitmap, less the opaque frame."""
+        controller = self.board.controller
+        opening = self.world.glass.opening(State(0, bitmap, controller.contrast, controller.grey_gap))
+        return self.world.lens.kernels(opening, depth_m)
+
+    def _oblige(self, request: Request) -> None:
+        """Do what an operator would."""
+        self.world.capped = request.target == "lens cap"
+        if request.target == "white card":
+            self.world.scene = scenes.built_in("white-card", self._scene.shape, self.optics)
+        elif request.target == "scene":
+            self.world.scene = self._scene
+
+    def _trip_cables(self) -> None:
+        faults = self.world.faults
+        if not self.world.fault_is_now:
+            return
+        if faults.board_reset:
+            self.board.reset()
+        if faults.unplugged:
+            self.set_plugged(faults.unplugged, False)
+            back_s = self.clock.now_s() + faults.unplugged_s
+            self.clock.alarms.append((back_s, lambda: self.set_plugged(faults.unplugged or "", True)))
+
+    def set_plugged(self, device: str, plugged: bool) -> None:
+        """Pull out or put back the cable of the "lcd" or the "camera"."""
+        if device == "camera":
+            self.camera.plugged = plugged
+        elif plugged:
+            self.board.plug()
+        else:
+            self.board.unplug()
+
+
+def _load_scene(config: SimulatorConfig) -> Scene:
+    if not isinstance(config.scene, Path):
+        return scenes.built_in(config.scene, config.shape, config.optics, config.seed)
+    if config.scene.is_dir():
+        views = read_views(config.scene, config.curve).views
+        return Views(np.broadcast_to(views, (*views.shape[:4], 3)))
+    if config.depth_map is None:
+        names = ", ".join([*scenes.PARALLAX_PX_PER_MM, "white-card"])
+        raise RigError(
+            f"{config.scene} is not a folder of views, a picture with a depth_map, or one of {names}."
+        )
+    return scenes.from_rgbd(*read_rgbd(config.scene, config.depth_map, config.curve))
