@@ -5,16 +5,20 @@ Most RAW formats are TIFF containers whose first picture is only a thumbnail.
 
 import io
 import logging
+import operator
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import tifffile
 
 from rig.errors import RigError
+from rig.limits import MAX_PIXELS, require_at_most
 
 Format = Literal["png", "jpeg", "tiff", "raw"]
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_CANON_RAW = b"CR\x02"
+_PAGES_CHECKED = 8
 _EXPOSURE_TIME, _F_NUMBER, _ISO = 33434, 33437, 34855
 
 # Damage is reported in one line by the refusal, so the library's own remarks stay off standard error.
@@ -54,33 +58,50 @@ def cut_off(name: str) -> RigError:
     return RigError(f"{name} is cut off or damaged. Copy it again from the original.")
 
 
-def picture_format(content: bytes, name: str) -> Format:
+def read_start(file: BinaryIO, count: int = -1) -> bytes:
+    """Return the first bytes, or all, and leave the file at its start."""
+    file.seek(0)
+    content = file.read(count)
+    file.seek(0)
+    return content
+
+
+def picture_format(file: BinaryIO) -> Format:
     """Whatever is not a PNG, JPEG or plain TIFF can only be read as a RAW."""
-    if content.startswith(b"\x89PNG"):
+    start = read_start(file, 11)
+    if start.startswith(b"\x89PNG"):
         return "png"
-    if content.startswith(b"\xff\xd8\xff"):
+    if start.startswith(b"\xff\xd8\xff"):
         return "jpeg"
-    if not content.startswith(_TIFF_STARTS) or content[8:10] == b"CR":
-        return "raw"
-    with refusing_damage(name), tifffile.TiffFile(io.BytesIO(content)) as tiff:
-        first = tiff.pages.first
-        from_camera = "Make" in first.tags and bool(first.subifds or first.is_reduced or not first.shape)
-        sensor_data = first.photometric in (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
-        return "raw" if from_camera or sensor_data or "DNGVersion" in first.tags else "tiff"
+    if start.startswith(_TIFF_STARTS) and not start.endswith(_CANON_RAW):
+        with suppress(Exception), tifffile.TiffFile(file) as tiff:
+            first, meaning = tiff.pages.first, tifffile.PHOTOMETRIC
+            from_camera = "Make" in first.tags and bool(first.subifds or first.is_reduced or not first.shape)
+            sensor_data = first.photometric in (meaning.CFA, meaning.LINEAR_RAW) or "DNGVersion" in first.tags
+            return "raw" if from_camera or sensor_data else "tiff"
+    return "raw"
 
 
-def inspect_container(content: bytes, name: str) -> Settings:
-    """Refuse a TIFF container whose pictures run past its end, and return its camera settings."""
-    if not content.startswith(_TIFF_STARTS):
-        return Settings()
-    with refusing_damage(name), tifffile.TiffFile(io.BytesIO(content)) as tiff:
-        first = tiff.pages.first
-        for page in (*tiff.pages, *(first.pages or ())):
-            if any(
-                sum(part) > len(content) for part in zip(page.dataoffsets, page.databytecounts, strict=False)
-            ):
-                raise cut_off(name)
-        tags = {code: first.tags.valueof(code) for code in (_EXPOSURE_TIME, _F_NUMBER, _ISO)}
-        exif = first.tags.valueof("ExifTag", default={})
-        named = {_EXPOSURE_TIME: "ExposureTime", _F_NUMBER: "FNumber", _ISO: "ISOSpeedRatings"}
-        return Settings.from_exif({code: exif.get(key, tags[code]) for code, key in named.items()})
+def inspect_container(file: BinaryIO, name: str) -> Settings:
+    """Refuse a TIFF container whose pictures are too large or run past its end; return its camera settings.
+
+    Cameras bend the format, so one that cannot be parsed here is left for its decoder to judge.
+    """
+    sizes, ends, settings = [0], [0], Settings()
+    length = file.seek(0, io.SEEK_END)
+    if read_start(file, 4) in _TIFF_STARTS:
+        with suppress(Exception), tifffile.TiffFile(file) as tiff:
+            first = tiff.pages.first
+            for page in (first, *(first.pages or ()), *tiff.pages[1:_PAGES_CHECKED]):
+                sizes.append(int(page.keyframe.imagelength * page.keyframe.imagewidth))
+                ends += map(operator.add, page.dataoffsets, page.databytecounts)
+            exif = first.tags.valueof("ExifTag", default={})
+            named = {_EXPOSURE_TIME: "ExposureTime", _F_NUMBER: "FNumber", _ISO: "ISOSpeedRatings"}
+            settings = Settings.from_exif(
+                {code: exif.get(key, first.tags.valueof(code)) for code, key in named.items()}
+            )
+    file.seek(0)
+    require_at_most(max(sizes), MAX_PIXELS, f"Pixels in {name}")
+    if max(ends) > length:
+        raise cut_off(name)
+    return settings

@@ -1,9 +1,8 @@
 """PNG, JPEG and TIFF files, decoded to the numbers that they store."""
 
-import io
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -11,7 +10,14 @@ import tifffile
 from numpy.typing import NDArray
 
 from rig.errors import RigError
-from rig.files.containers import Format, Settings, inspect_container, refusing_damage
+from rig.files.containers import (
+    Format,
+    Settings,
+    inspect_container,
+    picture_format,
+    read_start,
+    refusing_damage,
+)
 from rig.limits import MAX_PIXELS, require_at_most
 
 _ORIENTATION, _EXIF, _COLOUR_SPACE = 274, 34665, 40961
@@ -42,14 +48,15 @@ class Stored:
         return self.samples[..., -1:] if self.samples.shape[2] in (2, 4) else None
 
 
-def decode(content: bytes, kind: Format, name: str, max_pixels: int = MAX_PIXELS) -> Stored:
+def decode(file: BinaryIO, name: str, max_pixels: int = MAX_PIXELS) -> Stored:
+    kind = picture_format(file)
     if kind == "raw":
-        raise RigError(f"{name} is not a PNG, TIFF or JPEG picture.")
+        raise RigError(f"{name} is cut off, or is not a PNG, TIFF or JPEG picture.")
     with refusing_damage(name):
         if kind == "tiff":
-            stored = _tiff(content, name, max_pixels)
+            stored = _tiff(file, name, max_pixels)
         else:
-            stored = _png_or_jpeg(content, kind, name, max_pixels)
+            stored = _png_or_jpeg(file, kind, name, max_pixels)
     if not stored.samples.size:
         raise RigError(f"{name} holds no pixels.")
     return stored
@@ -62,12 +69,12 @@ def turn_upright(samples: NDArray[Any], orientation: int) -> NDArray[Any]:
     return samples[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-def _png_or_jpeg(content: bytes, kind: Format, name: str, max_pixels: int) -> Stored:
+def _png_or_jpeg(file: BinaryIO, kind: Format, name: str, max_pixels: int) -> Stored:
     from PIL import Image, JpegImagePlugin, PngImagePlugin
 
     # Image.open would apply Pillow's own, lower limit on pixels.
     opener = PngImagePlugin.PngImageFile if kind == "png" else JpegImagePlugin.JpegImageFile
-    with opener(io.BytesIO(content)) as image:
+    with opener(file) as image:
         require_at_most(image.width * image.height, max_pixels, f"Pixels in {name}")
         if image.mode == "CMYK":
             raise _not_rgb(name)
@@ -75,7 +82,7 @@ def _png_or_jpeg(content: bytes, kind: Format, name: str, max_pixels: int) -> St
         if kind == "png":
             image.verify()
         # Pillow would reduce 16-bit colour to 8 bits.
-        samples = imagecodecs.png_decode(content) if kind == "png" else np.asarray(image)
+        samples = imagecodecs.png_decode(read_start(file)) if kind == "png" else np.asarray(image)
     exif = Image.Exif()
     exif.load(info.get("exif", b""))
     tags = {**exif, **exif.get_ifd(_EXIF)}
@@ -92,9 +99,9 @@ def _png_or_jpeg(content: bytes, kind: Format, name: str, max_pixels: int) -> St
     )
 
 
-def _tiff(content: bytes, name: str, max_pixels: int) -> Stored:
-    settings = inspect_container(content, name)
-    with tifffile.TiffFile(io.BytesIO(content)) as tiff:
+def _tiff(file: BinaryIO, name: str, max_pixels: int) -> Stored:
+    settings = inspect_container(file, name)
+    with tifffile.TiffFile(file) as tiff:
         series, page = tiff.series[0], tiff.pages.first
         shape, planar = series.shape, series.axes in ("SYX", "CYX") and series.shape[0] in (1, 3, 4)
         several = sum(not other.keyframe.is_reduced for other in tiff.series) > 1

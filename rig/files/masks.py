@@ -9,11 +9,10 @@ import numpy as np
 
 from rig.arrays import Floats, Integers
 from rig.errors import RigError
-from rig.files.containers import picture_format
 from rig.files.decoding import decode, turn_upright
 from rig.files.listing import PICTURE_SUFFIXES, list_pictures
 from rig.files.tables import Table, counts_up, read_table, write_table
-from rig.files.text import read_limited
+from rig.files.text import open_limited
 from rig.files.writers import write_png
 from rig.limits import MAX_GRID_SIDE, MAX_SHOTS_PER_SET, MAX_TEXT_BYTES, require_at_most
 
@@ -90,8 +89,8 @@ def read_mask_picture(path: Path) -> Floats:
 
     Greys are taken as stored, with no tone curve, so 85 of 255 is a third.
     """
-    content = read_limited(path, MAX_TEXT_BYTES)
-    stored = decode(content, picture_format(content, str(path)), str(path), MAX_MASK_PIXELS)
+    with open_limited(path, MAX_TEXT_BYTES) as file:
+        stored = decode(file, str(path), MAX_MASK_PIXELS)
     colour = stored.colour.astype(np.float32) / np.float32(stored.white or 1)
     if stored.alpha is not None:
         cover = stored.alpha / (stored.white or 1)

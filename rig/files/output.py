@@ -37,7 +37,7 @@ def filling(folder: Path, kind: str, source: str) -> Iterator[Path]:
     """
     earlier = require_free(folder, kind, source)
     nearest = next(parent for parent in (folder, *folder.absolute().parents) if parent.exists())
-    with tempfile.TemporaryDirectory(prefix=atomic.PARTIAL_PREFIX, dir=nearest) as name:
+    with tempfile.TemporaryDirectory(prefix=f"{atomic.PARTIAL_PREFIX}output-", dir=nearest) as name:
         scratch = Path(name)
         yield scratch
         files = sorted(path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file())

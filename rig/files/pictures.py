@@ -11,12 +11,12 @@ from rig.display import srgb_to_linear
 from rig.errors import RigError
 from rig.files.containers import picture_format, refusing_damage
 from rig.files.decoding import Stored, decode, turn_upright
-from rig.files.raw import ClipLevel, read_raw
-from rig.files.text import read_limited
+from rig.files.raw import ClipLevel, decode_raw, read_raw
+from rig.files.text import open_limited
 from rig.limits import MAX_PICTURE_BYTES
 from rig.picture import Picture
 
-__all__ = ["Curve", "chosen_curve", "is_raw", "read_picture", "read_raw"]
+__all__ = ["Curve", "chosen_curve", "read_picture", "read_raw"]
 
 Curve = Literal["linear", "srgb"]
 _JPEG_WHITE = 254  # Compression leaves ripples in a saturated area.
@@ -28,11 +28,6 @@ def chosen_curve(linear: bool, srgb: bool) -> Curve | None:
     if linear and srgb:
         raise RigError("Give --linear or --srgb, not both.")
     return "linear" if linear else "srgb" if srgb else None
-
-
-def is_raw(content: bytes) -> bool:
-    """Return False for a PNG, JPEG or plain TIFF; `read_raw` has the last word on anything else."""
-    return picture_format(content, "the frame") == "raw"
 
 
 def read_picture(
@@ -57,11 +52,11 @@ def read_picture(
         bayer: the pattern of a one-channel TIFF or PNG that holds a mosaic.
     """
     name = str(path)
-    content = read_limited(Path(path), MAX_PICTURE_BYTES)
-    kind = picture_format(content, name)
-    if kind == "raw":
-        return read_raw(content, name=name, clip_level=clip_level)
-    stored = decode(content, kind, name)
+    with open_limited(Path(path), MAX_PICTURE_BYTES) as file:
+        kind = picture_format(file)
+        if kind == "raw":
+            return decode_raw(file, name, clip_level)
+        stored = decode(file, name)
     pattern = bayer and _mosaic_pattern(bayer, stored, name)
     if stored.white is None:
         pixels, clipped = _finite(stored, name), np.zeros(stored.colour.shape, bool)

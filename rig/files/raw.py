@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import BinaryIO
 
 import numpy as np
 import rawpy
@@ -24,10 +25,14 @@ _PLATEAU_PIXELS = 16
 
 def read_raw(content: bytes, *, name: str = "the frame", clip_level: ClipLevel = None) -> Picture:
     """Decode a RAW file that is in memory. `name` is what refusals call it."""
-    settings = inspect_container(content, name)
+    return decode_raw(io.BytesIO(content), name, clip_level)
+
+
+def decode_raw(file: BinaryIO, name: str, clip_level: ClipLevel) -> Picture:
+    settings = inspect_container(file, name)
     try:
         with rawpy.RawPy() as raw:
-            raw.open_buffer(io.BytesIO(content))
+            raw.open_buffer(file)
             require_at_most(raw.sizes.raw_height * raw.sizes.raw_width, MAX_PIXELS, f"Pixels in {name}")
             raw.unpack()
             indices, pattern = _colour_indices(raw, name)

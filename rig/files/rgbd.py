@@ -8,10 +8,10 @@ import numpy as np
 from rig.arrays import Floats
 from rig.errors import RigError
 from rig.files.arrays import map_array
-from rig.files.containers import cut_off, picture_format
+from rig.files.containers import cut_off, read_start
 from rig.files.decoding import decode
 from rig.files.pictures import Curve, read_picture
-from rig.files.text import read_limited, require_file
+from rig.files.text import open_limited, require_file
 from rig.limits import MAX_PICTURE_BYTES, MAX_PIXELS, require_at_most
 
 _PFM_HEADER = re.compile(rb"Pf\s+(\d{1,9})\s+(\d{1,9})\s+(-?)[\d.e+-]+\r?\s")
@@ -43,13 +43,13 @@ def _read_map(path: Path) -> np.ndarray:
         values = map_array(path)
         require_at_most(values.size, MAX_PIXELS, f"Pixels in {path}")
         return values
-    content = read_limited(path, MAX_PICTURE_BYTES)
-    if header := _PFM_HEADER.match(content):
-        width, height = int(header[1]), int(header[2])
-        if len(content) - header.end() != 4 * width * height:
-            raise cut_off(str(path))
-        return np.frombuffer(content, "<f4" if header[3] else ">f4", offset=header.end()).reshape(
-            height, width
-        )[::-1]
-    samples = decode(content, picture_format(content, str(path)), str(path)).samples
+    with open_limited(path, MAX_PICTURE_BYTES) as file:
+        if header := _PFM_HEADER.match(read_start(file, 100)):
+            width, height = int(header[1]), int(header[2])
+            require_at_most(width * height, MAX_PIXELS, f"Pixels in {path}")
+            if path.stat().st_size - header.end() != 4 * width * height:
+                raise cut_off(str(path))
+            rows = np.fromfile(file, "<f4" if header[3] else ">f4", offset=header.end())
+            return rows.reshape(height, width)[::-1]
+        samples = decode(file, str(path)).samples
     return samples[..., 0] if samples.shape[2] == 1 else samples

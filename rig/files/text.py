@@ -1,6 +1,7 @@
 """Reading a user's file, within a limit on its size."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 from rig.errors import RigError
 from rig.limits import MAX_TEXT_BYTES, require_at_most
@@ -12,9 +13,9 @@ def require_file(path: Path, limit_bytes: int) -> None:
     require_at_most(path.stat().st_size, limit_bytes, f"Bytes in {path}")
 
 
-def read_limited(path: Path, limit_bytes: int) -> bytes:
+def open_limited(path: Path, limit_bytes: int) -> BinaryIO:
     require_file(path, limit_bytes)
-    return path.read_bytes()
+    return path.open("rb")
 
 
 def read_text(path: Path) -> str:

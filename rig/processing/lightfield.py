@@ -104,7 +104,8 @@ def _sole_writer(session: Session) -> Iterator[None]:
         except RigError as refusal:
             raise Busy(str(refusal)) from None
         try:
-            for abandoned in results.glob(f"{atomic.PARTIAL_PREFIX}*"):
+            # Left by a run that was killed. Depth results, which take no lock, use other names.
+            for abandoned in results.glob(f"{atomic.PARTIAL_PREFIX}[0-9a-f]*"):
                 shutil.rmtree(abandoned, ignore_errors=True)
             yield
         finally:

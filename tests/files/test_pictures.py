@@ -1,4 +1,5 @@
 import struct
+import tracemalloc
 import zlib
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from PIL import Image
 from rig import bayer
 from rig.errors import RigError
 from rig.files import writers
-from rig.files.pictures import is_raw, read_picture, read_raw
+from rig.files.pictures import read_picture, read_raw
 from tests.files.samples import decode_srgb, dng
 
 RNG = np.random.default_rng(0)
@@ -156,7 +157,6 @@ def whole_files():
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.9])
 def test_cut_off_files_are_refused_in_one_line(suffix, share, tmp_path, capfd):
     content = whole_files()[suffix]
-    assert is_raw(content) == (suffix == "dng")
     (tmp_path / f"short.{suffix}").write_bytes(content[: int(share * len(content))])
     with pytest.raises(RigError, match=rf"short.{suffix} is cut off"):
         read_picture(tmp_path / f"short.{suffix}")
@@ -169,6 +169,16 @@ def test_nans_stacks_and_missing_files_are_named(tmp_path):
     for name, cause in (("holes.tif", "2 NaN"), ("stack.tif", "stack of"), ("absent.tif", "does not exist")):
         with pytest.raises(RigError, match=f"{name} .*{cause}"):
             read_picture(tmp_path / name)
+
+
+def test_a_huge_tiff_is_refused_without_being_read(tmp_path):
+    tifffile.imwrite(tmp_path / "huge.tif", shape=(20_000, 20_000), dtype=np.uint8)
+    tracemalloc.start()
+    with pytest.raises(RigError, match="400,000,000 is more than the limit"):
+        read_picture(tmp_path / "huge.tif")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
 
 
 def test_a_huge_picture_is_refused_from_its_header(tmp_path):

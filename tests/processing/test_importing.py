@@ -151,6 +151,7 @@ def test_a_different_shutter_time_is_refused_or_accounted_for(tmp_path):
 
 def test_a_mosaic_in_a_plain_tiff_must_be_declared(tmp_path, run_rig):
     masks = save_set(tmp_path / "in", [bayer.mosaic(frame, "GRBG") for frame in FRAMES])
+    assert "--bayer GRBG" in run_rig("import", masks.parent, "--masks", masks, "-o", tmp_path / "s").err
     assert (
         run_rig("import", masks.parent, "--masks", masks, "--bayer", "grbg", "-o", tmp_path / "s").code == 0
     )
