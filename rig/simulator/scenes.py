@@ -58,14 +58,16 @@ def cards(shape: Shape, depths_m: Sequence[float], seed: int = 0) -> Layers:
     *near_m, wall_m = sorted(depths_m)
     layers = []
     for depth_m, card, photograph in zip(near_m, _CARDS, photographs, strict=False):
-        top, left, height, width = (card + random.uniform(-0.04, 0.04, 4)) * np.tile(shape, 2)
+        top, left, height, width = box = (card + random.uniform(-0.04, 0.04, 4)) * np.tile(shape, 2)
         corners = cv2.boxPoints(
             ((left + width / 2, top + height / 2), (width, height), random.uniform(-9, 9))
         )
         outline = np.zeros(shape, np.uint8)
         cv2.fillConvexPoly(outline, np.rint(corners).astype(np.int32), (255,), cv2.LINE_AA)
-        layers.append(Layer(_texture(photograph, shape, random), outline / np.float32(255), depth_m))
-    return Layers((*layers, *planar(_texture(photographs[-1], shape, random), wall_m).layers))
+        layers.append(Layer(_texture(photograph, shape, box, random), outline / np.float32(255), depth_m))
+    return Layers(
+        (*layers, *planar(_texture(photographs[-1], shape, np.array((0, 0, *shape)), random), wall_m).layers)
+    )
 
 
 def poster(
@@ -102,17 +104,20 @@ def from_rgbd(picture: Floats, depth_m: Floats, layer_count: int = 16) -> Layers
     return Layers(tuple(reversed(layers)))
 
 
-def _texture(photograph: str, shape: Shape, random: np.random.Generator) -> Floats:
+def _texture(photograph: str, shape: Shape, box: Floats, random: np.random.Generator) -> Floats:
+    """Centre a photograph on a box of the frame (top, left, height, width), and add grain to blank parts."""
     source = _photograph(photograph)
-    rows, cols = (
-        (np.arange(size) + random.integers(max(1, extent - size))) % (2 * extent)
-        for size, extent in zip(shape, source.shape, strict=False)
+    scale = max(0.4, *(box[2:] / source.shape[:2]))
+    source = cv2.resize(
+        source, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     )
-    mirrored = np.pad(source, [(0, source.shape[0]), (0, source.shape[1]), (0, 0)], "symmetric")
+    top, left = np.rint(box[:2] + (box[2:] - source.shape[:2]) / 2 + random.uniform(-8, 8, 2))
+    placing = np.array([[1, 0, left], [0, 1, top]])
+    placed = cv2.warpAffine(source, placing, shape[::-1], borderMode=cv2.BORDER_REFLECT)
     grain = sum(
         cv2.GaussianBlur(random.standard_normal(shape, np.float32), (0, 0), width) * width for width in (1, 3)
     )
-    return np.clip((0.08 + 0.72 * mirrored[np.ix_(rows, cols)]) * np.exp(0.3 * grain)[..., None], 0, 0.95)
+    return np.clip((0.05 + 0.8 * placed) * np.exp(0.2 * grain)[..., None], 0, 0.95)
 
 
 @cache
