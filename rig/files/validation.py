@@ -1,6 +1,7 @@
 """Checking hand-written data against a pydantic model, with errors that fit on one line."""
 
 import difflib
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -16,13 +17,18 @@ _PROBLEMS_SHOWN = 3
 
 def validate(model: type[Model], data: object, source: str) -> Model:
     """Build `model`, forgiving the letter case of keys and choices, and refusing keys that it lacks."""
-    schema = model.model_json_schema()
+    schema = _schema(model)
     try:
         return model.model_validate(_Speller(schema.get("$defs", {})).respell(data, schema, ()))
     except _Misspelt as error:
         raise RigError(f"{source}: {error}") from None
     except ValidationError as error:
         raise RigError(f"{source}: {one_line(error)}") from None
+
+
+@functools.cache
+def _schema(model: type[BaseModel]) -> Schema:
+    return model.model_json_schema()
 
 
 def one_line(error: ValidationError) -> str:
@@ -67,6 +73,8 @@ class _Speller:
         self._definitions = definitions
 
     def respell(self, value: object, schema: Schema, place: Place) -> object:
+        if not isinstance(value, str | list | dict):
+            return value
         forms = list(self._forms(schema))
         if isinstance(value, str):
             return _same_word(
@@ -75,9 +83,7 @@ class _Speller:
         if isinstance(value, list):
             items = {"anyOf": [form["items"] for form in forms if isinstance(form.get("items"), dict)]}
             return [self.respell(item, items, (*place, index)) for index, item in enumerate(value)]
-        if isinstance(value, dict):
-            return self._table(value, [form for form in forms if form.get("type") == "object"], place)
-        return value
+        return self._table(value, [form for form in forms if form.get("type") == "object"], place)
 
     def _forms(self, schema: Schema) -> Iterator[Schema]:
         """Yield the alternatives of a schema, with references followed and unions flattened."""

@@ -98,6 +98,7 @@ def _sole_writer(session: Session) -> Iterator[None]:
     """Keep other processes off the results, and leave no trace if nothing gets stored."""
     results = member(session.folder, RESULTS)
     lock = member(session.folder, ".processing")
+    first_time = not lock.exists()
     with ExitStack() as stack:
         try:
             stack.enter_context(exclusively(lock, f"Another program is processing {session.folder}."))
@@ -108,11 +109,14 @@ def _sole_writer(session: Session) -> Iterator[None]:
             for abandoned in results.glob(f"{atomic.PARTIAL_PREFIX}[0-9a-f]*"):
                 shutil.rmtree(abandoned, ignore_errors=True)
             yield
-        finally:
+        except BaseException:
             with suppress(OSError):
                 results.rmdir()
-            with suppress(OSError):
-                lock.unlink()
+            # Only here: a rival that has the old file open would not see a new one's lock.
+            if first_time:
+                with suppress(OSError):
+                    lock.unlink()
+            raise
 
 
 class _Job:
