@@ -1,12 +1,15 @@
-"""Whole-panel pictures for setting up: test patterns, and the user's own drawings."""
+"""Whole-panel pictures outside a capture: test patterns, drawings, and sets for the board's buttons."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
-from drivers.lcd.interface import CLEAR, OPAQUE, Bitmap
+from drivers.lcd.interface import CLEAR, OPAQUE, Bitmap, StoresMasks
+from firmware_protocol.store import CAPACITY
 from rig.errors import RigError
 from rig.files.masks import read_mask_picture
+from rig.masks.maskset import MaskSet
 
 # Each cell is 6 pixels, so that a pattern fits the 30 x 30 pixels that the lens sees evenly.
 _CELL_PX = 6
@@ -38,3 +41,24 @@ def panel_pattern(name_or_picture: str, shape: tuple[int, int]) -> Bitmap:
     top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
     bitmap[top : top + height, left : left + width] = levels
     return bitmap
+
+
+def store_set(
+    board: StoresMasks, name: str, masks: MaskSet, shape: tuple[int, int], replace: bool
+) -> list[str]:
+    """Store NAME-000, which is opaque, and then the masks from NAME-001. Return the names."""
+    bitmaps = [panel_pattern("opaque", shape), *(masks.grid.bitmap(levels, shape) for levels in masks.levels)]
+    names = [f"{name}-{number:03}" for number in range(len(bitmaps))]
+    stored = board.stored_masks()
+    earlier = [old for old in stored if re.fullmatch(rf"{re.escape(name)}-\d{{3}}", old)]
+    if earlier and not replace:
+        raise RigError(f"The board already has a set named {name}; pick another name, or use --replace.")
+    room = CAPACITY - len(stored) + len(earlier)
+    if len(names) > room:
+        raise RigError(f"The set needs {len(names)} places, and the board has {room}; delete some masks.")
+    # All the old ones go first, so that an interruption cannot leave a mixture that looks like one set.
+    for old in earlier:
+        board.delete_mask(old)
+    for new, bitmap in zip(names, bitmaps, strict=True):
+        board.store_mask(new, bitmap)
+    return names

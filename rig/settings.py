@@ -1,21 +1,27 @@
 """This user's devices and lens, kept in one TOML file, and the devices that it names."""
 
+import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from drivers.camera.interface import Camera
+from drivers.errors import DeviceNotFound, TransientError
+from drivers.lcd import flashing
 from drivers.lcd.interface import DEFAULT_CONTRAST, DEFAULT_GREY_GAP, Lcd, Mounting
 from drivers.lcd.link import pico_ports
 from drivers.lcd.serial_lcd import open_serial_lcd
+from rig.errors import RigError
 from rig.files.toml import read_model, write_model
 from rig.files.validation import validate
 from rig.folders import config_folder
 from rig.record import Record
 from rig.units import parse_seconds
+
+_RESTART_S = 10.0
 
 
 def _typed_seconds(value: object) -> object:
@@ -116,6 +122,21 @@ def adopt_lcd(settings: Settings, port: str | None = None) -> Settings:
     return adopted
 
 
+def install_firmware(settings: Settings, port: str | None = None, replace: bool = False) -> Settings:
+    """Flash the one Pico attached, or the one on `port`; wait until it answers, and adopt it."""
+    port = port or flashing.only_pico()
+    flashing.flash(port, replace)
+    settings = settings.changed(lcd={"driver": "serial"})
+    deadline = time.monotonic() + _RESTART_S
+    while time.monotonic() < deadline:
+        with suppress(DeviceNotFound, TransientError):
+            return adopt_lcd(settings, port)
+        time.sleep(0.2)
+    raise DeviceNotFound(
+        "The firmware is installed, but the board is silent; replug it and run `rig lcd find`."
+    )
+
+
 def find_lcd(settings: Settings) -> Lcd:
     """Open the panel with its contrast left as it is, or raise DeviceNotFound."""
     lcd = settings.lcd
@@ -138,6 +159,17 @@ def open_lcd(settings: Settings) -> Lcd:
     return lcd
 
 
+def is_whole_raw(content: bytes) -> bool:
+    """Say whether a file that may still be arriving reads as a RAW picture."""
+    from rig.files.raw import read_raw
+
+    try:
+        read_raw(content)
+    except RigError:
+        return False
+    return True
+
+
 def open_camera(settings: Settings, on_wait: Callable[[str], None] = lambda instruction: None) -> Camera:
     """Open the camera, or raise DeviceNotFound.
 
@@ -148,7 +180,7 @@ def open_camera(settings: Settings, on_wait: Callable[[str], None] = lambda inst
     if camera.driver == "folder" and camera.folder is not None:
         from drivers.camera.folder import FolderCamera
 
-        return FolderCamera(camera.folder.expanduser(), on_wait)
+        return FolderCamera(camera.folder.expanduser(), is_whole_raw, on_wait)
     from drivers.camera.gphoto import GphotoCamera
 
     return GphotoCamera(config_folder() / "libgphoto2", camera.model, camera.port)

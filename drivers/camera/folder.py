@@ -1,6 +1,5 @@
 """A camera that a person fires, and whose maker's software saves each picture into a folder."""
 
-import io
 import os
 import time
 from collections.abc import Callable
@@ -9,9 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import rawpy
-
-from drivers.camera.freshness import FreshnessCheck, is_jpeg
+from drivers.camera.freshness import FreshnessCheck
 from drivers.camera.interface import CameraInfo, CapturedFile, Exposure
 from drivers.errors import DeviceError, DeviceNotFound, TransientError, Unsupported
 
@@ -38,13 +35,14 @@ class Patience:
 class FolderCamera:
     """A `Camera` that reads the folder and its subfolders, and never changes them.
 
-    While it waits it calls `on_wait` with what the person should do, about ten times a second.
-    An exception from `on_wait` cancels the capture.
+    `is_whole_raw` judges each new file. While waiting, it calls `on_wait` about ten times a second
+    with what the person should do; an exception from `on_wait` cancels the capture.
     """
 
     def __init__(
         self,
         folder: Path,
+        is_whole_raw: Callable[[bytes], bool],
         on_wait: Callable[[str], None],
         patience: Patience = Patience(),
     ) -> None:
@@ -53,6 +51,7 @@ class FolderCamera:
                 f"There is no folder {folder} to watch; name one with `rig camera use --folder FOLDER`."
             )
         self._folder, self._on_wait, self._patience = folder, on_wait, patience
+        self._is_whole_raw = is_whole_raw
         self._freshness = FreshnessCheck()
 
     def info(self) -> CameraInfo:
@@ -88,7 +87,12 @@ class FolderCamera:
             still_s = time.monotonic() - changed_at
             if still_s >= patience.still_s and new != judged:
                 with suppress(OSError):  # Windows locks a file while it is written
-                    raws = {path: content for path in new if (content := _whole_raw(path))}
+                    contents = {
+                        path: path.read_bytes() for path in new if new[path].size <= _LARGEST_FILE_BYTES
+                    }
+                    raws = {
+                        path: content for path, content in contents.items() if self._is_whole_raw(content)
+                    }
                     judged = new
                     if raws:
                         return self._only(raws)
@@ -139,18 +143,3 @@ def _arrivals(before: dict[Path, _Version], now: dict[Path, _Version]) -> dict[P
         for path, version in now.items()
         if not (path in before or version in old or version.inode in unfinished or _is_clutter(path))
     }
-
-
-def _whole_raw(path: Path) -> bytes | None:
-    """Return the file's content if all of its sensor data decodes."""
-    if not path.is_file() or path.stat().st_size > _LARGEST_FILE_BYTES:
-        return None
-    content = path.read_bytes()
-    if is_jpeg(content):
-        return None
-    try:
-        with rawpy.imread(io.BytesIO(content)) as raw:
-            raw.unpack()
-    except rawpy.LibRawError:
-        return None
-    return content

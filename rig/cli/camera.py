@@ -12,6 +12,7 @@ import typer
 from drivers.camera.interface import Exposure, SelectsRaw
 from drivers.errors import Unsupported
 from rig import atomic
+from rig.cli.masks import require_new
 from rig.errors import RigError
 from rig.units import format_seconds, parse_seconds
 
@@ -31,11 +32,6 @@ def _camera() -> Iterator["Camera"]:
     tell_once = functools.cache(lambda instruction: print(instruction, file=sys.stderr))
     with own_rig(), closing(open_camera(load_settings(), tell_once)) as camera:
         yield camera
-
-
-def _require_new(path: Path) -> None:
-    if path.exists():
-        raise RigError(f"{path} already exists; choose another name.")
 
 
 @group.command()
@@ -106,7 +102,7 @@ def capture(
     output: Annotated[Path, typer.Option("-o", "--output", help="The file; it gets the camera's suffix.")],
 ) -> None:
     """Take one RAW picture."""
-    _require_new(output)
+    require_new(output)
     output.parent.mkdir(parents=True, exist_ok=True)
     with _camera() as camera:
         captured = camera.capture()
@@ -122,7 +118,7 @@ def capture(
 @group.command()
 def preview(output: Annotated[Path, typer.Option("-o", "--output", help="A new JPEG file.")]) -> None:
     """Save one live-view picture."""
-    _require_new(output)
+    require_new(output)
     with _camera() as camera:
         atomic.write_bytes(output, camera.preview())
     print(output)

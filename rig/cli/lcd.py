@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drivers.errors import Unsupported
+from rig.cli.masks import require_new
 from rig.errors import RigError
 
 if TYPE_CHECKING:
@@ -42,14 +43,13 @@ def _board(lcd: "Lcd") -> "StoresMasks":
 
 @group.command()
 def flash(port: Port = None, replace: Replace = False) -> None:
-    """Install the firmware on a Pico that runs MicroPython. Stored masks are kept."""
-    from drivers.lcd import flashing
+    """Install the firmware on a Pico that runs MicroPython, and remember it. Stored masks are kept."""
     from rig.ownership import own_rig
+    from rig.settings import install_firmware, load_settings
 
     with own_rig():
-        port = port or flashing.only_pico()
-        flashing.flash(port, replace)
-    print(f"Installed the firmware on {port}. Next: rig lcd find")
+        settings = install_firmware(load_settings(), port, replace)
+    print(f"Installed the firmware on board {settings.lcd.identity}. Next: rig lcd show")
 
 
 @group.command()
@@ -130,6 +130,22 @@ def store(name: Name, pattern: Pattern, replace: Replace = False) -> None:
     print(f"Stored {name} and read it back.")
 
 
+@group.command("store-set")
+def store_set(
+    name: Annotated[str, typer.Argument(help="Up to 20 of a-z, 0-9, - and _.")],
+    masks: Annotated[Path, typer.Argument(help="A mask CSV, or a folder of pictures.")],
+    replace: Replace = False,
+) -> None:
+    """Keep an opaque frame and a mask set on the board, for shooting with its buttons."""
+    from rig import panel_patterns
+    from rig.files.masksets import load_mask_set
+
+    mask_set = load_mask_set(masks)
+    with _panel() as lcd:
+        names = panel_patterns.store_set(_board(lcd), name, mask_set, lcd.mounting.shape, replace)
+    print(f"Stored {names[0]} (opaque), then {names[1]} to {names[-1]}, and read them back.")
+
+
 @group.command("list")
 def list_() -> None:
     """List the stored masks."""
@@ -150,8 +166,7 @@ def read(name: Name, output: Annotated[Path, typer.Option("-o", "--output", help
     from drivers.lcd.interface import CLEAR
     from rig.files.masks import write_mask_picture
 
-    if output.exists():
-        raise RigError(f"{output} already exists; choose another name.")
+    require_new(output)
     with _panel(as_found=True) as lcd:
         write_mask_picture(output, _board(lcd).read_mask(name) / CLEAR)
 

@@ -97,6 +97,13 @@ def test_the_board_is_remembered_and_another_is_refused(run_rig, board):
     assert run_rig("lcd", "show").code == 0
 
 
+def test_flashing_waits_for_the_board_to_return_and_adopts_it(run_rig, board, monkeypatch):
+    monkeypatch.setattr("drivers.lcd.flashing.flash", lambda port, replace: board.unplug())
+    monkeypatch.setattr("time.sleep", lambda seconds: board.plug())
+    assert run_rig("lcd", "flash", "--port", "a-port").code == 0
+    assert (load_settings().lcd.identity, load_settings().lcd.port) == ("e661", "a-port")
+
+
 def test_the_f_follows_the_settings(run_rig, board):
     run_rig("lcd", "show")
     upright = board.controller.drive()
@@ -126,6 +133,25 @@ def test_a_drawing_goes_to_the_board_and_back(run_rig, board, tmp_path):
     Image.new("L", (161, 10)).save(drawing)
     assert "161 x 10 pixels" in run_rig("lcd", "show", drawing).err
     assert "neither a picture file" in run_rig("lcd", "show", "absent.png").err
+
+
+def test_a_set_is_stored_in_the_order_of_its_file(run_rig, board, tmp_path):
+    masks = tmp_path / "masks.csv"
+    np.savetxt(masks, np.eye(16), "%d", ",")
+    assert run_rig("lcd", "store-set", "scan", masks).code == 0
+    for _ in range(2):  # to all driven, then to the opaque frame
+        board.press_button()
+    assert not board.controller.drive().any()
+    for cell in range(16):
+        board.press_button()
+        assert np.argwhere(board.controller.drive())[0].tolist() == [38 + cell // 4 * 7, 66 + cell % 4 * 7]
+    np.savetxt(masks, np.eye(4), "%d", ",")
+    assert "already has a set" in run_rig("lcd", "store-set", "scan", masks).err
+    run_rig("lcd", "store-set", "scan", masks, "--replace")
+    assert len(board.flash.files) == 5
+    np.savetxt(masks, np.eye(144), "%d", ",")
+    assert "needs 145 places" in run_rig("lcd", "store-set", "scan", masks, "--replace").err
+    assert len(board.flash.files) == 5
 
 
 def test_camera_info_reports_libgphoto2s_virtual_d750(run_rig, tmp_path, monkeypatch):

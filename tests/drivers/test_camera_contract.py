@@ -10,7 +10,7 @@ from drivers.camera.folder import FolderCamera
 from drivers.camera.interface import Exposure
 from drivers.errors import Unsupported
 from rig.files.raw import read_raw
-from rig.settings import open_camera
+from rig.settings import is_whole_raw, open_camera
 from tests.drivers import benches
 from tests.drivers.benches import Scene, number_in
 
@@ -102,7 +102,7 @@ class TestWatchedFolder(Contract):
                 frame = scene.frame()
                 (tmp_path / f"IMG_{scene.frames_taken}.DNG").write_bytes(frame)
 
-        return bench(FolderCamera(tmp_path, person, benches.BRISK_FOLDER), scene)
+        return bench(FolderCamera(tmp_path, is_whole_raw, person, benches.BRISK_FOLDER), scene)
 
 
 class TestHardware(Contract):

@@ -7,6 +7,7 @@ import pytest
 from drivers.camera.folder import FolderCamera
 from drivers.errors import DeviceError, DeviceNotFound, TransientError
 from rig.errors import Cancelled
+from rig.settings import is_whole_raw
 from tests.drivers.benches import BRISK_FOLDER, dng, number_in
 
 JPEG = b"\xff\xd8\xff\xd9"
@@ -22,7 +23,7 @@ def watch(folder, *steps, **patience):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
 
-    return FolderCamera(folder, on_wait, replace(BRISK_FOLDER, **patience))
+    return FolderCamera(folder, is_whole_raw, on_wait, replace(BRISK_FOLDER, **patience))
 
 
 def test_a_file_is_taken_only_once_it_is_whole(tmp_path):
@@ -51,6 +52,13 @@ def test_pictures_from_before_the_mask_are_ignored_however_they_change(tmp_path)
     assert number_in(watch(tmp_path, *steps).capture()) == 5
 
 
+@pytest.mark.parametrize("name", ["CRW_0305.CRW", "P003913.KDC", "colorchart.dng"])
+def test_real_files_that_stall_half_way(real_data, tmp_path, name):
+    whole = (real_data / "raw" / name).read_bytes()
+    captured = watch(tmp_path, {name: whole[: len(whole) * 6 // 10]}, *[{}] * 20, {name: whole}).capture()
+    assert (len(captured.content), captured.suffix) == (len(whole), name[-4:].lower())
+
+
 def test_two_presses_are_not_guessed_between(tmp_path):
     with pytest.raises(TransientError, match=r"a\.dng and b\.dng came for one mask"):
         watch(tmp_path, {"a.dng": dng(1), "b.dng": dng(2)}).capture()
@@ -66,7 +74,7 @@ def test_a_copy_or_an_older_picture_is_refused(tmp_path, number, age_s, words):
             name, content = files.pop(0)
             (tmp_path / name).write_bytes(content)
 
-    camera = FolderCamera(tmp_path, person, BRISK_FOLDER)
+    camera = FolderCamera(tmp_path, is_whole_raw, person, BRISK_FOLDER)
     camera.capture()
     with pytest.raises(TransientError, match=words):
         camera.capture()

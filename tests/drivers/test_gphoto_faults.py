@@ -56,7 +56,7 @@ def test_a_refused_trigger_is_named(rig, code, kind, words):
 def test_a_hang_meets_the_deadline_and_its_late_picture_is_not_used(rig, tmp_path):
     released = threading.Event()
     rig.body.on_trigger = lambda: released.wait() and None
-    rig.camera.patience = replace(benches.BRISK, capture_s=0.3)
+    rig.camera.patience = replace(benches.BRISK, capture_s=1.0)
     with pytest.raises(TransientError, match="did not answer"):
         rig.camera.capture()
     assert workers(tmp_path) == []
