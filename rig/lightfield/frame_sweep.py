@@ -18,7 +18,7 @@ _BAND_SIGMAS_PX = 0.6, 2.0
 
 
 class GreyFrames(NamedTuple):
-    """(M, h, w) `pixels = matrix @ views`, scaled so that the views are about 1, and where they are spoilt."""
+    """(M, h, w) `pixels = matrix @ views`, plus one unknown picture common to all if the rig `leaks`."""
 
     pixels: Floats
     clipped: Flags
@@ -30,7 +30,7 @@ def sweep_frames(frames: GreyFrames, offsets: Floats, levels: Floats, progress: 
     """Find the disparity, from evenly spaced `levels`, at which one flat picture best explains the frames.
 
     For a flat scene each view is a phase ramp times one spectrum, so the best picture, and what it leaves
-    unexplained, have a closed form at each frequency.
+    unexplained, have a closed form at each frequency. The views must be scaled to about 1.
     """
     height, width = frames.pixels.shape[1:]
     pixels, matrix, spoilt = _independent_mixes(frames)
