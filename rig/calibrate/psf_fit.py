@@ -25,7 +25,8 @@ _REGION_PX = 560
 _HELD_OUT_SHARE = 0.3
 _MOST_CLIPPED = 0.01
 _SAMPLES_PER_TAP = 3
-_LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]])
+_LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], float)
+_BENDING = cv2.filter2D(np.pad(_LAPLACIAN, 1), -1, _LAPLACIAN, borderType=cv2.BORDER_CONSTANT)
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def _register(homography: Floats, grey: Floats, progress: Progress) -> tuple[Flo
     return homography, side
 
 
-def _fit(sharp: Floats, blurred: Floats, seen: Flags, side: int, rounds: int = 6) -> _Fit:
+def _fit(sharp: Floats, blurred: Floats, seen: Flags, side: int, rounds: int = 8) -> _Fit:
     """Fit `blurred = lighting * (1 + kernel * sharp)` on the seen pixels, with smooth unknown lighting.
 
     The normal equations of a mosaic's sites are only roughly a convolution, so each round solves the rough
@@ -153,9 +154,15 @@ def _fit(sharp: Floats, blurred: Floats, seen: Flags, side: int, rounds: int = 6
             break
         cross = central_taps(apply_spectrum(residual, spectrum.conj()), side)
         cross += cv2.filter2D(kernel, -1, auto, borderType=cv2.BORDER_CONSTANT)
-        smoothing = np.pad(_LAPLACIAN, side - 2) * (variance / _roughness(kernel) if done else 0)
-        kernel = fit_kernel(auto + smoothing, cross, start=kernel, unit_sum=False, iterations=80)
-        model = fft.irfft2(spectrum * kernel_spectrum(kernel, plane), plane)[rows, cols]
+        # Early rounds are held smooth: a comb between the mosaic's sites would take many to remove.
+        stiffness = max(variance / _roughness(kernel) if done else 0, auto.max() / 5**done)
+        smoothing = stiffness * np.pad(_BENDING, side - 3)
+        step = fit_kernel(auto + smoothing, cross, start=kernel, unit_sum=False, iterations=180) - kernel
+        change = fft.irfft2(spectrum * kernel_spectrum(step, plane), plane)[rows, cols]
+        bend = cv2.filter2D(step, -1, smoothing, borderType=cv2.BORDER_CONSTANT)
+        descent = change @ residual[rows, cols] - np.sum(bend * kernel)
+        length = np.clip(descent / (change @ change + np.sum(bend * step) + 1e-30), 0, 1)
+        kernel, model = kernel + np.float32(length) * step, model + np.float32(length) * change
         if not kernel.any():
             raise RigError("The picture does not show the target; check that nothing moved between shots.")
     evenly_lit = np.ones_like(blurred)
@@ -164,9 +171,8 @@ def _fit(sharp: Floats, blurred: Floats, seen: Flags, side: int, rounds: int = 6
 
 
 def _roughness(kernel: Floats) -> float:
-    """The variance of the step between neighbouring taps, over the taps that carry the light."""
-    steps = sum(np.sum(np.diff(kernel, axis=axis) ** 2) for axis in (0, 1))
-    return float(steps * np.sum(kernel**2) / kernel.sum() ** 2 / 2)
+    """The variance of the kernel's Laplacian, over the taps that carry the light."""
+    return float(np.sum(cv2.filter2D(kernel, -1, _LAPLACIAN) ** 2) * np.sum(kernel**2) / kernel.sum() ** 2)
 
 
 def _lighting_terms(shape: tuple[int, ...], rows: np.ndarray, cols: np.ndarray) -> Floats:

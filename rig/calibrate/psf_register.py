@@ -10,9 +10,9 @@ from rig.arrays import Flags, Floats
 from rig.calibrate import psf_target
 from rig.errors import RigError
 
-_SEARCH_SIDES = (400, 1000, 2200)
+_SEARCH_SIDES = (300, 150, 600, 1200, 2400)
 _TEMPLATE_SHRINK = 2
-_FEWEST_MATCHES = 8
+_FEWEST_MATCHES = 7
 _NOT_FOUND = (
     "The PSF target was not found in the picture; light it evenly, centre it, and print it larger "
     "if the blur hides its coarse blocks."
@@ -22,8 +22,7 @@ _NOT_FOUND = (
 def locate(grey: Floats) -> Floats:
     """Return a homography from the target's cells to pixels, good to a few pixels."""
     cells, descriptions = _template_features()
-    for side in _SEARCH_SIDES:
-        shrink = max(1, round(max(grey.shape) / side))
+    for shrink in dict.fromkeys(max(1, round(max(grey.shape) / side)) for side in _SEARCH_SIDES):
         pixels, seen = _features(grey, shrink)
         if len(pixels) < _FEWEST_MATCHES:
             continue

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from rig import atomic
-from rig.arrays import Floats
+from rig.arrays import Floats, Integers
 from rig.errors import RigError
 
 CELLS = 512
 COARSE_CELLS = 16
-WIDTH_MM = 180.0
+WIDTH_MM = 170.0
 _PRINTED_DOTS = 8
 _SUBSAMPLES = 4
 
@@ -45,21 +45,20 @@ def save_target(path: Path, width_mm: float = WIDTH_MM) -> None:
 
     if path.suffix.lower() not in (".pdf", ".png"):
         raise RigError(f"The target is written as .pdf or .png, so {path.name} will not do.")
-    page = np.pad(pattern() > 0, COARSE_CELLS, constant_values=True)
+    page = np.pad(_dots() > 0, COARSE_CELLS * _PRINTED_DOTS, constant_values=True)
     dpi = CELLS * _PRINTED_DOTS * 25.4 / checked_width(width_mm)
     with atomic.replacing(path) as scratch:
-        Image.fromarray(page.repeat(_PRINTED_DOTS, 0).repeat(_PRINTED_DOTS, 1)).save(scratch, dpi=(dpi, dpi))
+        Image.fromarray(page).save(scratch, dpi=(dpi, dpi))
 
 
 def render(homography: Floats, shape: tuple[int, int]) -> Floats:
     """Return the sharp target as pixels see it, on mid grey. `homography` takes cells (x, y) to pixels."""
     # Every pixel averages several samples from each cell that it covers, however small the target looks.
     fine = _SUBSAMPLES * max(1, round(1 / cell_px(homography)))
-    dots = pattern().repeat(_SUBSAMPLES, 0).repeat(_SUBSAMPLES, 1)
-    to_samples = _zoom(fine) @ homography @ _zoom(1 / _SUBSAMPLES)
+    to_samples = _zoom(fine) @ homography @ _zoom(1 / _PRINTED_DOTS)
     size = (shape[1] * fine, shape[0] * fine)
-    samples = cv2.warpPerspective(dots, to_samples, size, flags=cv2.INTER_LINEAR, borderValue=0.5)
-    return cv2.resize(samples, shape[::-1], interpolation=cv2.INTER_AREA)
+    samples = cv2.warpPerspective(_dots(), to_samples, size, flags=cv2.INTER_LINEAR, borderValue=128)
+    return cv2.resize(samples, shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
 
 
 def project(homography: Floats, points: Floats) -> Floats:
@@ -71,6 +70,11 @@ def cell_px(homography: Floats) -> float:
     """Return the side of a fine cell in pixels, at the target's centre."""
     centre, across, down = project(homography, CELLS / 2 + np.array([[0.0, 0], [1, 0], [0, 1]]))
     return float(np.sqrt(abs(np.linalg.det([across - centre, down - centre]))))
+
+
+@functools.cache
+def _dots() -> Integers:
+    return (255 * pattern()).astype(np.uint8).repeat(_PRINTED_DOTS, 0).repeat(_PRINTED_DOTS, 1)
 
 
 def _zoom(factor: float) -> Floats:

@@ -12,13 +12,12 @@ import numpy as np
 from rig import bayer
 from rig.arrays import Floats, Integers
 from rig.errors import RigError
-from rig.limits import require_at_most
+from rig.limits import MAX_CODES, require_at_most
 from rig.masks.grid import Grid
 from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.wave import Diffraction, default_depths
 
-MAX_CODES = 8
 PATCH_PIXELS = 32 * 32
 GRADIENT_VARIANCE = 1 / 250
 COLOUR_COVARIANCE = 0.95 + 0.05 * np.eye(3)

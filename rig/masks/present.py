@@ -1,10 +1,10 @@
 """What is known of this user's rig without opening a device: its settings and newest calibrations."""
 
+from rig.acquire.bench import assumed_optics
 from rig.errors import RigError
-from rig.files.validation import validate
-from rig.geometry import Optics, PanelResponse, SensorNoise
+from rig.geometry import PanelResponse, SensorNoise
 from rig.masks.light import RigModel
-from rig.settings import load_settings
+from rig.settings import Settings, load_settings
 from rig.store.calibrations import Library
 
 
@@ -15,23 +15,14 @@ def present_rig(
     library = Library.of_user(simulated=simulated)
     flat = None if nominal else next(library.passed("flat"), None)
     sensor = None if nominal else next(library.passed("sensor"), None)
-    lens: dict[str, object] = {}
-    if flat and flat.conditions.f_number:
-        lens["f_number"] = flat.conditions.f_number
-    if not (nominal or simulated):
-        settings = load_settings()
-        focus_m = settings.lens.focus_m if focus_m is None else focus_m
-        lens |= {"focal_length_mm": settings.lens.focal_length_mm, "pixel_um": settings.camera.pixel_um}
-        lens["panel_turned"] = settings.lcd.orientation % 2 == 1
+    settings = Settings() if nominal or simulated else load_settings()
     if focus_m is not None:
-        lens["focus_m"] = focus_m
-    elif needs_focus and not simulated:
+        settings = settings.changed(lens={"focus_m": focus_m})
+    if needs_focus and settings.lens.focus_m is None and not simulated:
         raise RigError(
-            "Blur depends on the focus distance; pass --focus-m, or set lens.focus_m in the settings."
+            "Blur depends on the focus distance; set lens.focus_m in the settings, or pass --focus-m."
         )
-    optics = validate(Optics, lens, "The lens")
-    if optics.focus_m * 1000 <= optics.focal_length_mm:
-        raise RigError(f"No lens focuses within its focal length; give metres, not {optics.focus_m:g}.")
+    optics = assumed_optics(settings, flat.conditions.f_number if flat else None)
     panel = flat.flat.response if flat and flat.flat else PanelResponse()
     noise = sensor.noise if sensor and sensor.noise else SensorNoise()
     parts = [
@@ -39,7 +30,6 @@ def present_rig(
         for name, record in (("Panel", flat), ("Sensor noise", sensor))
     ]
     if needs_focus:
-        parts.append(
-            f"Lens: {optics.focal_length_mm:g} mm focused at {optics.focus_m:g} m, {optics.pixel_um:g} um pixels."
-        )
+        lens = f"{optics.focal_length_mm:g} mm focused at {optics.focus_m:g} m"
+        parts.append(f"Lens: {lens}, {optics.pixel_um:g} um pixels.")
     return RigModel(optics, panel, noise), " ".join(parts)

@@ -1,0 +1,223 @@
+"""PSF calibration on a rail, one position at a time. Its folder holds all that it takes to carry on."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from rig.acquire.bench import Bench, connect
+from rig.acquire.plan import Coded, Plan
+from rig.acquire.runner import run
+from rig.arrays import Floats
+from rig.calibrate import psf_plan, psf_target
+from rig.calibrate.psf_fit import Measurement, measure
+from rig.calibrate.psf_report import PsfReport, assess
+from rig.calibrate.psf_store import BanksRecord, changes, keep_banks
+from rig.errors import RigError
+from rig.geometry import Optics
+from rig.masks.codes import single_code
+from rig.masks.grid import Grid
+from rig.masks.maskset import MaskSet
+from rig.masks.wave import default_depths
+from rig.progress import UNWATCHED, Progress
+from rig.record import Record
+from rig.simulator import scenes
+from rig.simulator.simulator import Simulator
+from rig.store.calibrations import Library
+from rig.store.documents import Document, FileName, member, read_document, write_document
+from rig.store.inputs import coded_pictures
+from rig.store.records import Conditions, Rows
+from rig.store.session import Session, require_vacant
+
+RECORD_FILE, TARGET_FILE = "rail.json", "target.pdf"
+VIBRATION_S = 2.0
+
+
+class Position(Record):
+    """`distance_m` is the planned distance until the position has a session, and then the measured one."""
+
+    distance_m: float = Field(gt=0)
+    session: FileName | None = None
+
+
+class RailRecord(Document):
+    simulated: bool
+    optics: Optics
+    target_mm: float = Field(gt=0)
+    positions: tuple[Position, ...] = Field(min_length=2)
+    grid: Grid | None = None
+    """None for a fixed gel aperture."""
+    masks: Rows = ()
+    conditions: Conditions | None = None
+    """As they were at the first position shot."""
+
+
+class Rail:
+    """`create` or `open` one, `shoot` each `pending` position, and `finish`. Positions count from 1."""
+
+    def __init__(self, folder: Path, record: RailRecord) -> None:
+        self.folder, self.record = folder, record
+        self._measured: dict[str, Measurement] = {}
+
+    @classmethod
+    def create(
+        cls,
+        folder: Path,
+        masks: MaskSet | None,
+        optics: Optics,
+        distances_m: Sequence[float] | Floats | None = None,
+        *,
+        simulated: bool = False,
+        target_mm: float | None = None,
+    ) -> "Rail":
+        """Plan a calibration of these codes, or with None of a gel aperture, and write its target."""
+        if distances_m is None:
+            # A gel aperture is taken to be about the size of the usual grid.
+            distances_m = default_depths(masks or single_code(), optics).round(3)
+        psf_plan.check_distances(distances_m)
+        if len(set(distances_m)) < len(distances_m):
+            raise RigError("The plan has one distance twice; list each once.")
+        _step(masks).mask_set()  # refuses codes that cannot be shot
+        record = RailRecord(
+            simulated=simulated,
+            optics=optics,
+            target_mm=psf_target.checked_width(target_mm or psf_plan.target_width_mm(optics, distances_m)),
+            positions=tuple(Position(distance_m=distance_m) for distance_m in distances_m),
+            grid=masks.grid if masks else None,
+            masks=masks.values.tolist() if masks else (),
+        )
+        require_vacant(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_document(folder / RECORD_FILE, record)
+        psf_target.save_target(folder / TARGET_FILE, record.target_mm)
+        return cls(folder, record)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Rail":
+        if not (folder / RECORD_FILE).is_file():
+            raise RigError(f"{folder} is not a PSF calibration: it has no {RECORD_FILE}.")
+        return cls(folder, read_document(member(folder, RECORD_FILE), RailRecord))
+
+    @property
+    def masks(self) -> MaskSet | None:
+        return MaskSet(self.record.grid, np.array(self.record.masks)) if self.record.grid else None
+
+    @property
+    def distances_m(self) -> list[float]:
+        return [position.distance_m for position in self.record.positions]
+
+    @property
+    def pending(self) -> list[int]:
+        return [number for number, position in enumerate(self.record.positions, 1) if not position.session]
+
+    @property
+    def reusable(self) -> bool:
+        """Whether later captures can tell that these banks suit them. Nothing identifies a gel."""
+        conditions = self.record.conditions
+        return bool(self.masks and conditions and conditions.focus_m == self.record.optics.focus_m)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What to show before the first shot."""
+        return psf_plan.plan_warnings(self.masks, self.record.optics, self.distances_m, self.record.target_mm)
+
+    def position(self, number: int) -> Position:
+        if not 1 <= number <= len(self.record.positions):
+            raise RigError(f"There is no position {number}: the rail has {len(self.record.positions)}.")
+        return self.record.positions[number - 1]
+
+    def connect(self, *, simulated: bool) -> AbstractContextManager[Bench]:
+        """Open the devices that this calibration needs, or a simulated rig with its lens."""
+        if simulated:
+            return nullcontext(Simulator(optics=self.record.optics).bench())
+        return connect(lcd=self.masks is not None)
+
+    def shoot(
+        self, number: int, bench: Bench, distance_m: float | None = None, progress: Progress = UNWATCHED
+    ) -> Measurement:
+        """Shoot and fit one position, or redo it; earlier takes stay on disk.
+
+        `distance_m` is the distance really measured. A simulated rail moves to the position's own distance.
+        """
+        moved_to_m = self.position(number).distance_m
+        distance_m = moved_to_m if distance_m is None else distance_m
+        psf_plan.check_distances([moved_to_m, distance_m])
+        if (bench.simulator is not None) != self.record.simulated:
+            kind = "the simulated rig; pass" if self.record.simulated else "a real rig; leave out"
+            raise RigError(f"{self.folder} was begun on {kind} --sim.")
+        takes = (f"position-{number:02}-take-{take}" for take in itertools.count(1))
+        name = next(name for name in takes if not (self.folder / name).exists())
+        with self._target_in_view(bench, moved_to_m, number):
+            bench.clock.sleep(VIBRATION_S, progress)
+            session = run(
+                bench, Plan(steps=[_step(self.masks)]), self.folder / name, progress=progress.part(0, 0.6)
+            )
+        conditions = session.shot_set(1).record.conditions
+        if self.record.conditions and conditions and (changed := changes(self.record.conditions, conditions)):
+            raise RigError(f"Since the first position, {changed[0]}. Put it back, or start in a new folder.")
+        measurement = self._measure(name, progress.part(0.6, 1))
+        self._set(number, Position(distance_m=distance_m, session=name), conditions=conditions)
+        return measurement
+
+    def correct(self, number: int, distance_m: float) -> None:
+        """Replace a mistyped distance, with no need to shoot again."""
+        psf_plan.check_distances([self.position(number).distance_m, distance_m])
+        self._set(number, Position(distance_m=distance_m, session=self.position(number).session))
+
+    def finish(self, progress: Progress = UNWATCHED) -> PsfReport:
+        """Write the banks and tables into the folder. If all is well, later captures use the banks."""
+        if self.pending:
+            raise RigError(f"Position {self.pending[0]} of {self.folder} has not been shot yet.")
+        record = self.record
+        names = [position.session for position in record.positions if position.session]
+        measurements = [
+            self._measure(name, UNWATCHED) for name in progress.part(0, 0.5).track(names, "Fitting")
+        ]
+        report = assess(measurements, self.distances_m, progress.part(0.5, 1))
+        report.save(self.folder)
+        if self.reusable and record.grid and record.conditions and not report.problems:
+            kept = BanksRecord(grid=record.grid, masks=record.masks, conditions=record.conditions)
+            keep_banks(Library.of_user(simulated=record.simulated), kept, report.banks)
+        return report
+
+    def _measure(self, name: str, progress: Progress) -> Measurement:
+        if name not in self._measured:
+            pictures, _ = coded_pictures(Session.open(member(self.folder, name)).shot_set(1))
+            reference = pictures.pop() if self.record.grid else None
+            self._measured[name] = measure(pictures, reference, progress)
+        return self._measured[name]
+
+    def _set(self, number: int, position: Position, **changed: Any) -> None:
+        positions = (*self.record.positions[: number - 1], position, *self.record.positions[number:])
+        record = self.record.model_copy(update={"positions": positions, **changed})
+        write_document(self.folder / RECORD_FILE, record)
+        self.record = record
+
+    @contextmanager
+    def _target_in_view(self, bench: Bench, distance_m: float, seed: int) -> Iterator[None]:
+        """Hang the target in front of a simulated rig, and put its scene back afterwards."""
+        if (simulator := bench.simulator) is None:
+            yield
+            return
+        scene, printed = simulator.scene, 0.05 + 0.85 * psf_target.pattern()
+        width_m = self.record.target_mm / 1000
+        simulator.scene = scenes.poster(printed, width_m, distance_m, scene.shape, simulator.optics, seed)
+        if self.masks is None and bench.lcd:
+            code = single_code()  # the panel stands in for the gel
+            bench.lcd.show(code.grid.bitmap(code.levels[0], bench.lcd.mounting.shape))
+        try:
+            yield
+        finally:
+            simulator.scene = scene
+
+
+def _step(masks: MaskSet | None) -> Coded:
+    if masks is None:
+        return Coded(gel=True)
+    # A centred square about as bright as a code, so that one shutter time suits them all.
+    reference = np.outer(*(np.pad(np.ones(side - 2 * (side // 6)), side // 6) for side in masks.grid.shape))
+    return Coded(grid=masks.grid, masks=np.vstack([masks.values, reference.ravel()]).tolist())

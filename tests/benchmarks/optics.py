@@ -1,0 +1,150 @@
+"""Mask sets, depth codes and PSF calibration."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from rig.acquire.plan import Coded, Plan
+from rig.acquire.runner import run
+from rig.calibrate.psf_rail import Rail
+from rig.depth.estimate import estimate_depth
+from rig.geometry import Optics, PanelResponse
+from rig.masks.code_scoring import CodeJudge, score_codes
+from rig.masks.code_search import design_codes
+from rig.masks.codes import CODE_GRID, code_pair, single_code
+from rig.masks.grid import Grid
+from rig.masks.light import RigModel
+from rig.masks.maskset import MaskSet
+from rig.masks.schemes import Scheme
+from rig.masks.scoring import score_set
+from rig.masks.search import best_set
+from rig.masks.sets import default_set
+from rig.masks.wave import default_depths, predict_banks
+from rig.simulator import scenes
+from rig.simulator.simulator import Simulator
+from rig.store.inputs import coded_pictures
+from tests.benchmarks.harness import table, timed
+from tests.calibrate.simulated_rail import relative_errors, true_banks
+
+THESIS = RigModel(Optics(focus_m=2))
+BEYOND_M = [(2.18, 2.41, 2.69, 3.02), (2.25, 2.52, 2.83, 3.11), (2.13, 2.33, 2.61, 2.94)]
+BOTH_SIDES_M = [(1.52, 1.78, 2.36, 2.93), (1.6, 1.86, 2.22, 2.71)]
+
+
+def bench_sets():
+    rows = []
+    for name, rig in (("5%", RigModel()), ("none", RigModel(panel=PanelResponse(leakage=(0, 0, 0))))):
+        for side in (3, 5, 7):
+            grid = Grid.fitted(side, side)
+            default, scoring_s = timed(score_set, MaskSet(grid, default_set(side, side)), rig)
+            best, search_s = timed(best_set, grid, side**2, rig)
+            gains = default.noise_gain, score_set(best, rig).noise_gain
+            rows.append([name, f"{side} x {side}", default.condition, *gains, 1000 * scoring_s, search_s])
+    noise = "noise over one cell at a time"
+    table(
+        [
+            "Leakage",
+            "Grid",
+            "Default: condition",
+            f"Default: {noise}",
+            f"Searched: {noise}",
+            "Score, ms",
+            "Search, s",
+        ],
+        rows,
+    )
+
+
+def bench_codes():
+    beyond, both = (default_depths(masks, THESIS.optics) for masks in (single_code(), code_pair()))
+    drawn = np.random.default_rng(0).integers(2, size=(21, 2, CODE_GRID.cells))
+
+    def median_draw(count, depths_m):
+        sets = [MaskSet(CODE_GRID, values[:count]) for values in drawn]
+        return sorted(sets, key=lambda masks: score_codes(masks, THESIS, depths_m).worst_divergence)[10]
+
+    rows = []
+    for name, masks, depths_m in [
+        ("Clear square", MaskSet(CODE_GRID, np.ones(CODE_GRID.cells)), beyond),
+        ("Median random code", median_draw(1, beyond), beyond),
+        ("Default single code", single_code(), beyond),
+        ("Median random pair", median_draw(2, both), both),
+        ("Default pair", code_pair(), both),
+    ]:
+        score, score_s = timed(CodeJudge(CODE_GRID, THESIS, depths_m).score, masks.levels)
+        predict_s = timed(predict_banks, masks, THESIS, depths_m)[1]
+        figures = score.worst_divergence, score.error, f"{score.light.mean():.0%}"
+        rows.append([name, len(depths_m), *figures, 1000 * score_s, predict_s])
+    table(["Codes", "Depths", "Worst-pair KL, nats", "RMS error", "Light", "Score, ms", "Predict, s"], rows)
+
+
+def bench_code_design():
+    defaults, rows = {Scheme.SINGLE: single_code(), Scheme.PAIR: code_pair()}, []
+    for scheme in Scheme:
+        masks, seconds = timed(design_codes, scheme, CODE_GRID, THESIS)
+        score = score_codes(masks, THESIS, channels=scheme.channels)
+        same = np.array_equal(masks.values, defaults[scheme].values) if scheme in defaults else ""
+        rows.append([scheme.value, score.worst_divergence, score.error, same, seconds])
+    table(["Scheme", "Worst-pair KL, nats", "RMS error", "Equals the default", "Search, s"], rows)
+
+
+def bench_rail():
+    """Calibrate both default codes on the simulated rail, then find depth in scenes of four textured cards."""
+    kernel_rows, depth_rows = [], []
+    for name, masks in (("single", single_code()), ("pair", code_pair())):
+        with tempfile.TemporaryDirectory() as folder:
+            rail = Rail.create(Path(folder), masks, THESIS.optics, simulated=True)
+            simulator = Simulator(optics=THESIS.optics)
+            bench = simulator.bench()
+            seconds = sum(timed(rail.shoot, number, bench)[1] for number in rail.pending)
+            report, finish_s = timed(rail.finish)
+        truth = true_banks(simulator, masks, rail.distances_m)
+        banks = {
+            "true": truth,
+            "measured": report.banks,
+            "predicted": predict_banks(masks, THESIS, rail.distances_m),
+        }
+        for source in ("measured", "predicted"):
+            errors = [
+                relative_errors(a.kernels, b.kernels) for a, b in zip(banks[source], truth, strict=True)
+            ]
+            held_out = [f"{report.accuracy:.1%}", len(report.problems), seconds + finish_s]
+            row = [name, source, f"{np.mean(errors):.1%}", f"{np.max(errors):.1%}"]
+            kernel_rows.append(row + (held_out if source == "measured" else [""] * 3))
+        for place, layouts in (("beyond focus", BEYOND_M), ("both sides", BOTH_SIDES_M)):
+            depth_rows += [[name, place, *row] for row in _depth_errors(masks, banks, layouts)]
+    table(
+        ["Codes", "Bank", "Mean kernel error", "Worst", "Held-out pixels right", "Flags", "Whole rail, s"],
+        kernel_rows,
+    )
+    table(
+        [
+            "Codes",
+            "Scenes",
+            "Bank",
+            "Mean error, cm",
+            "Median, cm",
+            "From the true bank's depth, cm",
+            "Right side of focus",
+        ],
+        depth_rows,
+    )
+
+
+def _depth_errors(masks, banks, layouts):
+    found, truth = {source: [] for source in banks}, []
+    for seed, depths_m in enumerate(layouts):
+        simulator = Simulator(optics=THESIS.optics, seed=seed)
+        simulator.scene = scenes.cards(simulator.config.shape, depths_m, seed)
+        with tempfile.TemporaryDirectory() as folder:
+            session = run(simulator.bench(), Plan(steps=[Coded(masks=masks)]), folder)
+            pictures, _ = coded_pictures(session.shot_set(1))
+        truth.append(simulator.true_depth_m())
+        for source, bank in banks.items():
+            found[source].append(estimate_depth(pictures, bank).depth_m)
+    truth, focus_m = np.array(truth), THESIS.optics.focus_m
+    for source, depth_m in found.items():
+        errors_cm, apart_cm = 100 * np.abs(depth_m - truth), 100 * np.abs(np.subtract(depth_m, found["true"]))
+        same_side = np.mean((np.array(depth_m) < focus_m) == (truth < focus_m))
+        yield source, errors_cm.mean(), np.median(errors_cm), apart_cm.mean(), f"{same_side:.1%}"
