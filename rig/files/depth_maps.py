@@ -75,7 +75,7 @@ def write_depth(
         lambda: preview("all_in_focus.png", colours),
         lambda: preview(
             "depth.png",
-            bar(depth_m[few], "Depth (m); grey is unknown", known=known[few], span=result.range_m),
+            bar(depth_m[few], "Depth (m); grey is unknown", known=known[few]),
         ),
         lambda: preview(
             "confidence.png", bar(result.confidence[few], "Confidence", span=(0, 1), name="viridis")

@@ -1,5 +1,6 @@
 """Plans and settings: TOML files that hold one pydantic model."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -13,10 +14,13 @@ from rig.files.validation import Model, validate
 
 
 def read_model(path: Path, model: type[Model]) -> Model:
+    text = read_text(path)
     try:
-        data = tomllib.loads(read_text(path))
+        data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise RigError(f'{path} is not valid TOML: {error}. Text needs quotes, as in "1/60".') from None
+        bare = re.search(r"= *(\d+[/x]\d+|\d[\d.]*m?s) *$", text, re.MULTILINE)
+        cure = f' Write "{bare[1]}" in quotes.' if bare else ""
+        raise RigError(f"{path} is not valid TOML: {error}.{cure}") from None
     return validate(model, data, str(path))
 
 

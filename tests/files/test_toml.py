@@ -54,7 +54,7 @@ def test_letter_case_marks_and_line_ends_do_not_matter(tmp_path):
         (NESTED + 'knid = "shoot"', "Did you mean 'kind'"),
         (NESTED + 'kind = "shoot"\nshutter_s = "fast"', "shutter_s: 'fast' is not a time"),
         ('note = "a"\nNote = "b"', "given twice"),
-        ("note = 1/60", "not valid TOML.*line 1"),
+        ("note = 1/60", 'not valid TOML.*line 1.*"1/60" in quotes'),
     ],
 )
 def test_slips_get_one_line_with_the_cure(text, message, tmp_path):
