@@ -92,8 +92,9 @@ def inspect_container(file: BinaryIO, name: str) -> Settings:
     if read_start(file, 4) in _TIFF_STARTS:
         with suppress(Exception), tifffile.TiffFile(file) as tiff:
             first = tiff.pages.first
-            for page in (first, *(first.pages or ()), *tiff.pages[1:_PAGES_CHECKED]):
-                sizes.append(int(page.keyframe.imagelength * page.keyframe.imagewidth))
+            for frame in (first, *(first.pages or ()), *tiff.pages[1:_PAGES_CHECKED]):
+                page = frame.aspage()
+                sizes.append(int(page.imagelength * page.imagewidth))
                 ends += map(operator.add, page.dataoffsets, page.databytecounts)
             exif = first.tags.valueof("ExifTag", default={})
             named = {_EXPOSURE_TIME: "ExposureTime", _F_NUMBER: "FNumber", _ISO: "ISOSpeedRatings"}

@@ -5,6 +5,7 @@ Anything that could be a mistyped number is refused with its line, never skipped
 """
 
 import csv
+import functools
 import io
 import itertools
 import math
@@ -93,6 +94,7 @@ def _split(line: str, separator: str) -> list[str]:
 class _Reader:
     def __init__(self, units: Units) -> None:
         self._units = {"": 1.0, **units}
+        self._number = functools.cache(self._match_number)
 
     def read(self, text: str, one_column: bool) -> Table:
         require_at_most(max(map(text.count, "\n,;\t|")), MAX_TABLE_CELLS, "Cells in the table")
@@ -118,7 +120,7 @@ class _Reader:
         )
         return Table(np.array(values), names, labels, tuple(row.line for row in body))
 
-    def _number(self, cell: str) -> re.Match[str] | None:
+    def _match_number(self, cell: str) -> re.Match[str] | None:
         found = _NUMBER.fullmatch(cell)
         return found if found and found[3].lower() in self._units else None
 

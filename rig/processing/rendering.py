@@ -66,10 +66,8 @@ class PictureMaker:
     def save_slice(self, path: Path, *, y: int | None = None, x: int | None = None) -> None:
         """Save an epipolar slice. In a PNG, each view's line is thickened."""
         _require_new(path, ".png", *_TIFF)
-        lines, valid = (
-            epipolar_slice(self._field.views, y=y, x=x),
-            epipolar_slice(self._field.valid, y=y, x=x),
-        )  # type: ignore[arg-type]
+        lines = epipolar_slice(self._field.views, y=y, x=x)
+        valid = epipolar_slice(self._field.valid, y=y, x=x)  # type: ignore[arg-type]
         thickness = 1 if path.suffix.lower() in _TIFF else max(1, _SLICE_HEIGHT // len(lines))
         self._save(path, lines.repeat(thickness, axis=0), valid.repeat(thickness, axis=0).astype(bool))
 

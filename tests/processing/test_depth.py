@@ -13,7 +13,8 @@ from rig.errors import RigError
 from rig.files.banks import save_bank
 from rig.geometry import Optics
 from rig.masks.grid import Grid
-from rig.processing.depth import depth_inputs, list_depth_results, process_depth, save_depth
+from rig.processing.coded import depth_inputs
+from rig.processing.depth import list_depth_results, process_depth, save_depth
 from rig.store.records import Conditions, SetRecord, Shot
 from rig.store.session import Session
 from tests.files.samples import dng, parse_pfm, parse_ply, snapshot
