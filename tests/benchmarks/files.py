@@ -11,6 +11,9 @@ import numpy as np
 import tifffile
 
 from rig import bayer
+from rig.depth.result import DepthResult
+from rig.files.depth_maps import write_depth
+from rig.files.description import Description
 from rig.files.export import FORMATS
 from rig.files.masks import read_masks
 from rig.files.pictures import read_picture
@@ -73,6 +76,18 @@ def bench_readers():
             )
             rows.append(["mask CSV", f"{shots} masks of {side} x {side}", *traced(read_masks, path)])
     table(["File", "Size", "Seconds", "Allocated MiB"], rows)
+
+
+def bench_depth_files():
+    rows = []
+    for size, shape in SHAPES.items():
+        sharp = next(frames(shape))
+        result = DepthResult(2 + sharp[..., 0], 0.4 + sharp[..., 1], sharp, (2.0, 3.0))
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(
+                [size, *traced(write_depth, result, Path(folder), Description(focal_length_px=9000), {})]
+            )
+    table(["Every depth file, of size", "Seconds", "Allocated MiB"], rows)
 
 
 def bench_import_process_export():
