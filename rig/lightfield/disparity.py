@@ -96,11 +96,12 @@ def _sweep_and_refine(
     planes = stack.read(reduction, progress)
     edges = edge_strengths(stack.centre_picture(planes, rough))
     disparity = sweep(planes, stack.offsets, levels, edges, progress.part(0, 0.5))
+    jump = subpixel.least_jump(disparity, stack.reach)
     brightness = np.ascontiguousarray(planes[:, 0])
     for attempt in progress.part(0.5, 1).track(range(3), STAGE):
         evidence = subpixel.gather_evidence(brightness, stack.offsets, disparity)
         progress.check()
-        disparity = subpixel.refine(disparity, evidence, stack.reach, afresh=True)
+        disparity = subpixel.refine(disparity, evidence, stack.reach, jump, afresh=True)
         progress.check()
         if attempt:  # until then, slopes are staircases
             centre = stack.centre_picture(planes, disparity)
@@ -112,6 +113,7 @@ def _enlarge(coarse: Disparity, stack: ViewStack, reduction: int, progress: Prog
     """Carry the estimate to pictures twice the size, and add what only they can show."""
     start = _doubled(coarse.pixels, stack, reduction)
     result = Disparity(np.empty_like(start), cv2.resize(0.8 * coarse.confidence, start.shape[::-1]))
+    jump = subpixel.least_jump(start, stack.reach)
 
     def polish(tile: Tile) -> None:
         planes = stack.read(reduction, progress, tile.outer)
@@ -121,7 +123,7 @@ def _enlarge(coarse: Disparity, stack: ViewStack, reduction: int, progress: Prog
         )
         progress.check()
         evidence = subpixel.gather_evidence(np.ascontiguousarray(planes[:, 0]), stack.offsets, disparity)
-        disparity = subpixel.refine(disparity, evidence, stack.reach, afresh=False)
+        disparity = subpixel.refine(disparity, evidence, stack.reach, jump, afresh=False)
         result.pixels[tile.inner.slices] = disparity[tile.core]
         # Soft texture may show only at the coarser size, so its confidence carries over where there is data.
         trust = result.confidence[tile.inner.slices]

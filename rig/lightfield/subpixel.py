@@ -14,12 +14,13 @@ from rig.lightfield.matching import KEEPING_NANS, LEAST_VARIANCE
 from rig.restore.aggregate import Edges, smooth_within_edges, steps_between_pixels, sum_within_edges
 from rig.restore.warp import steady_taps
 
-_PLANE_REACH_PX = 16
-_CORRECTION_REACHES_PX = (5, 1.6)
+_PLANE_REACH_PX = 12
+_CORRECTION_REACHES_PX = (3, 1.2)
 # A correction counts once its square is this many times its variance.
 _SIGNIFICANT = 3
-# A step that moves the outermost view by this much is a jump from one surface to another.
-_JUMP_PX = 0.3
+# A step is a jump between surfaces if it moves the outermost view by the larger of these, or, in a shallow
+# scene, by as little as the smaller.
+_JUMP_PX = 0.06, 0.3
 
 
 class Evidence(NamedTuple):
@@ -46,13 +47,19 @@ def gather_evidence(brightness: Floats, offsets: Floats, disparity: Floats) -> E
     return Evidence(pull, np.maximum(weight, 0), (yy + xx) * spread * trust / (2 * np.maximum(count, 1)))
 
 
-def refine(disparity: Floats, evidence: Evidence, reach: float, *, afresh: bool) -> Floats:
+def least_jump(disparity: Floats, reach: float) -> float:
+    """Return the step in disparity, from one pixel to the next, that separates two surfaces of this scene."""
+    far, near = np.percentile(disparity[::2, ::2], [1, 99])
+    return float(np.clip(0.12 * (near - far), *np.divide(_JUMP_PX, reach)))
+
+
+def refine(disparity: Floats, evidence: Evidence, reach: float, jump: float, *, afresh: bool) -> Floats:
     """Fit the smoothest surfaces that the evidence allows.
 
     Wide planes come first (if `afresh`; otherwise the given map stands in for them). Ever narrower
     corrections follow, each kept only as far as it stands out from its own noise.
     """
-    edges = _surface_edges(disparity, reach)
+    edges = _surface_edges(disparity, jump)
     weight = evidence.weight + np.float32(1e-3 * reach**2)
     # The linearisation holds for about a pixel of movement.
     limit = weight * np.float32(1 / reach)
@@ -72,14 +79,16 @@ def confidence(disparity: Floats, evidence: Evidence, reach: float) -> Floats:
 
     It is also low on a jump, where a pixel may belong to either surface, and 0 where no views overlap.
     """
-    weight, from_noise = sum_within_edges(np.stack(evidence[1:]), _surface_edges(disparity, reach), 2)
+    weight, from_noise = sum_within_edges(
+        np.stack(evidence[1:]), _surface_edges(disparity, _JUMP_PX[1] / reach), 2
+    )
     precision = np.maximum(weight - 2.5 * from_noise, 0) * np.float32((0.1 / reach) ** 2)
     bend = (disparity - cv2.blur(disparity, (3, 3))) * np.float32(reach / 0.1)
     return precision / (1 + precision) / (1 + bend**2) * (evidence.weight > 0)
 
 
-def _surface_edges(disparity: Floats, reach: float) -> Edges:
-    steps = steps_between_pixels(cv2.medianBlur(disparity, 3)).scaled(reach / _JUMP_PX)
+def _surface_edges(disparity: Floats, jump: float) -> Edges:
+    steps = steps_between_pixels(cv2.medianBlur(disparity, 3)).scaled(1 / jump)
     return Edges(*(np.minimum(np.square(np.square(step)), 30) for step in steps))
 
 

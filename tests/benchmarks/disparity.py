@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import io
+import itertools
 import tempfile
 import tracemalloc
 import warnings
@@ -51,30 +52,45 @@ def repeated(array, shape, axis):
     return np.pad(array, growth, "wrap")
 
 
-def stereo_sgbm(views, block_px):
-    """The median of matching the centre view with the outermost on each side, with holes filled."""
+def stereo_sgbm(views, block_px, smoothness, zoom):
+    """The median of matching the centre view with the outermost on each side, with holes filled.
+
+    Stretching the pictures by `zoom` makes the matcher's whole-pixel steps finer.
+    """
     pictures = np.rint(views.clip(0, 1) * 255).astype(np.uint8)
-    middle, area = len(views) // 2, 3 * block_px**2
-    matcher = cv2.StereoSGBM_create(-16, 32, block_px, 8 * area, 32 * area, mode=cv2.STEREO_SGBM_MODE_HH)
+    middle, penalty, limit = len(views) // 2, round(24 * block_px**2 * smoothness), 8 * zoom
+    matcher = cv2.StereoSGBM_create(
+        -limit, 2 * limit, block_px, penalty, 4 * penalty, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY
+    )
     maps = []
     for turns, place in enumerate([(middle, -1), (-1, middle), (middle, 0), (0, middle)]):
         pair = [
-            np.pad(np.rot90(pictures[at], turns), [(0, 0), (16, 16), (0, 0)], "edge")
+            cv2.resize(np.rot90(pictures[at], turns), None, fx=zoom, fy=1, interpolation=cv2.INTER_CUBIC)
             for at in ((middle, middle), place)
         ]
-        found = np.rot90(matcher.compute(*map(np.ascontiguousarray, pair))[:, 16:-16] / 16, -turns)
-        nearest = ndimage.distance_transform_edt(found < -16, return_distances=False, return_indices=True)
-        maps.append(found[tuple(nearest)] / middle)
+        padded = [np.pad(picture, [(0, 0), (limit, limit), (0, 0)], "edge") for picture in pair]
+        found = matcher.compute(*padded)[:, limit:-limit] / 16
+        nearest = ndimage.distance_transform_edt(found < -limit, return_distances=False, return_indices=True)
+        found = cv2.resize(found[tuple(nearest)], None, fx=1 / zoom, fy=1, interpolation=cv2.INTER_AREA)
+        maps.append(np.rot90(found, -turns) / (middle * zoom))
     return np.median(maps, axis=0)
 
 
-def depthy(views, truth):
-    """The package's structure-tensor method, given the scale and offset that fit the truth best."""
+def best_sgbm_score(views, truth):
+    settings = itertools.product((5, 9), (0.02, 0.1, 1), (1, 4))
+    return min(bad_pixels(stereo_sgbm(views, *setting), truth) for setting in settings)
+
+
+def best_depthy_score(views, truth):
+    """The package's structure-tensor method, with either sign or with the scale and offset that fit best."""
+    if not importlib.util.find_spec("depthy"):
+        return "not installed"
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         # It imports a sample photograph that SciPy no longer has, and does not use it here.
         importlib.import_module("scipy.misc").face = None
         found = importlib.import_module("depthy.lightfield").epi_depth(views.astype(float))
-    return np.polyval(np.polyfit(found.ravel(), truth.ravel(), 1), found)
+    fitted = np.polyval(np.polyfit(found.ravel(), truth.ravel(), 1), found)
+    return min(bad_pixels(candidate, truth) for candidate in (found, -found, fitted))
 
 
 def bench_disparity_quality():
@@ -92,10 +108,8 @@ def bench_disparity_quality():
             [
                 name,
                 bad_pixels(field.disparity, truth),
-                min(bad_pixels(stereo_sgbm(field.views, block), truth) for block in (3, 5, 9)),
-                bad_pixels(depthy(field.views, truth), truth)
-                if importlib.util.find_spec("depthy")
-                else "not installed",
+                best_sgbm_score(field.views, truth),
+                best_depthy_score(field.views, truth),
                 100 * np.mean(errors**2),
                 100 * surer.mean(),
                 100 * np.mean(abs(errors[surer]) > 0.07),
