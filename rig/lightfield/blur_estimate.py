@@ -18,11 +18,15 @@ from rig.restore.patches import informative_regions
 Blur = Literal["auto", "uniform", "depth"]
 
 WINDOW_PX = 768
+SOFTNESS_PX = 0.35
 
 
 def estimate_blur(
     demultiplexer: Demultiplexer, disparity: Disparity, choice: Blur, size: int | None, progress: Progress
 ) -> Floats | CellOptics:
+    exposures = demultiplexer.exposures
+    if choice == "depth" or (choice == "auto" and exposures.cell_fill):
+        return CellOptics(exposures.cell_fill or 1.0, exposures.diffraction_px, SOFTNESS_PX)
     window = _richest_window(demultiplexer)
     brightness, guessed, noise_std = _brightness(demultiplexer, window)
     return estimate_kernel(brightness, noise_std, size, progress, clipped=guessed)

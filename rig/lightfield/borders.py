@@ -10,6 +10,7 @@ from scipy import fft
 
 from rig.arrays import Flags, Floats, Integers
 from rig.lightfield.spectra import Shape, Spectra, half, mix, natural, observed, transfer
+from rig.progress import Progress
 from rig.restore.operators import Spectrum, apply_spectrum
 from rig.restore.solvers import conjugate_gradient
 
@@ -60,9 +61,10 @@ class Filler:
         coupling = fft.ifft(precision.astype(float), axis=0).T[:, gap[:, None] - gap]
         return gap, np.ascontiguousarray(precision), np.linalg.inv(coupling).astype(np.complex64)
 
-    def patch(self, data: Floats, holes: Flags) -> None:
+    def patch(self, data: Floats, holes: Flags, progress: Progress) -> None:
         """Smooth the guesses in the holes. The first steps remove what would ring, and keep the brightness."""
         for colour in np.flatnonzero(holes.any(axis=(1, 2, 3))):
+            progress.check()
             self._patch_colour(colour, data[colour], holes[colour])
 
     def _patch_colour(self, colour: int, views: Floats, holes: Flags) -> None:

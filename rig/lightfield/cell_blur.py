@@ -1,4 +1,4 @@
-"""The blur of a real rig's view: the image of one cell, as wide as the cell's share of the local disparity."""
+"""The blur of a real rig's view: the image of one cell, whose width follows the local disparity."""
 
 from typing import NamedTuple
 
@@ -8,38 +8,42 @@ from scipy import fft
 
 from rig.arrays import Floats, Integers
 
-# Diffraction has faint tails; they are followed this far beyond the cell's geometric image.
-TAIL_PX = 6
+# A box that is sampled without aliasing spills this far beyond its edge.
+SPILL_PX = 2
+DIFFRACTION_TAIL_PX = 6
 
 
 class CellOptics(NamedTuple):
-    """`fill` is a cell's width over the spacing of cells. The rest is the blur that is left in focus."""
+    """A view's kernel is the `common` one convolved with the `defocus` at its depth, along each axis."""
 
-    fill: float
-    diffraction_px: float  # from the centre of the pattern to its first dark line
+    fill: float  # a cell's width over the spacing of cells
+    diffraction_px: float  # from the centre of a cell's diffraction pattern to its first dark line
     softness_px: float  # a Gaussian's standard deviation, for the lens and the sensor
 
-    def response(self, disparity: Floats | float, frequency: Floats) -> Floats:
-        """Return the transfer function along one axis, at frequencies in cycles per pixel.
+    def common(self) -> Floats:
+        """Return the taps, along one axis, of the blur that is left in focus."""
+        radius = DIFFRACTION_TAIL_PX + int(self.diffraction_px)
+        frequency = fft.rfftfreq(8 * radius)
+        response = self._overlap(frequency) * np.exp(-2 * (np.pi * self.softness_px * frequency) ** 2)
+        line = fft.irfft(response)[np.arange(-radius, radius + 1)]
+        return (line / line.sum()).astype(np.float32)
 
-        This is a slit's, defocused: the overlap of two copies of it, and the image of that overlap.
-        """
-        overlap = np.maximum(1 - self.diffraction_px * abs(frequency), 0)
-        soft = np.exp(-2 * (np.pi * self.softness_px * frequency) ** 2)
-        return overlap * soft * np.sinc(np.multiply.outer(self.fill * disparity, overlap * frequency))
-
-    def taps(self, disparities: Floats) -> Floats:
-        """Return the kernel along one axis for each disparity, as rows of one odd length that sum to one."""
-        radius = int(self.fill * abs(disparities).max() / 2) + TAIL_PX
-        lines = fft.irfft(self.response(disparities, fft.rfftfreq(8 * radius)))[
-            :, np.arange(-radius, radius + 1)
-        ]
-        lines *= abs(np.arange(-radius, radius + 1)) <= self.fill * abs(disparities)[:, None] / 2 + TAIL_PX
+    def defocus(self, disparities: Floats) -> Floats:
+        """Return a row of taps for each disparity: a box, narrowed for fine detail as a slit's image is."""
+        widths = self.fill * abs(disparities)[:, None]
+        radius = int(widths.max() / 2) + SPILL_PX
+        frequency, offsets = fft.rfftfreq(8 * radius), np.arange(-radius, radius + 1)
+        lines = fft.irfft(np.sinc(widths * self._overlap(frequency) * frequency))[:, offsets]
+        lines *= abs(offsets) <= widths / 2 + SPILL_PX
         return (lines / lines.sum(axis=1, keepdims=True)).astype(np.float32)
 
-    def kernel(self, disparity: float) -> Floats:
-        line = self.taps(np.array([disparity]))[0]
-        return np.outer(line, line)
+    def kernel(self, disparity: float, baseline_ratio: float = 1.0) -> Floats:
+        down, across = self.defocus(disparity * np.array([baseline_ratio, 1]))
+        return np.outer(np.convolve(down, self.common()), np.convolve(across, self.common()))
+
+    def _overlap(self, frequency: Floats) -> Floats:
+        """Each frequency is formed by the overlap of the cell with a shifted copy of itself."""
+        return np.maximum(1 - self.diffraction_px * frequency, 0)
 
 
 class CellBlur:
@@ -50,9 +54,10 @@ class CellBlur:
     """
 
     def __init__(self, levels: Integers, down: Floats, across: Floats) -> None:
+        self.shape = levels.shape[1:]
         self._levels = np.ascontiguousarray(levels, np.uint16)
         self._down, self._across = (_outward(taps, levels) for taps in (down, across))
-        self._scale = np.float32(1)
+        self._scale: Floats = np.ones(1, np.float32)
         self._scale = 1 / self.apply(np.ones((1, *levels.shape), np.float32))
 
     def apply(self, planes: Floats) -> Floats:

@@ -30,6 +30,7 @@ class Exposures:
             this times its disparity. None when the optics are unknown.
         baseline_ratio: the vertical spacing of views over the horizontal. Disparity is horizontal.
         repeats: how many frames show a mask again on purpose, as references, and so add no dimension.
+        diffraction_px: from the centre of one cell's diffraction pattern to its first dark line, if known.
     """
 
     frames: Sequence[Picture]
@@ -39,6 +40,7 @@ class Exposures:
     cell_fill: float | None = None
     baseline_ratio: float = 1.0
     repeats: int = 0
+    diffraction_px: float = 0.0
 
     @property
     def shape(self) -> tuple[int, int]:

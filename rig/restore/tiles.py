@@ -1,5 +1,6 @@
 """Work on every core, in pieces small enough for the cache and for a prompt cancel."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,6 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-import numba
 from threadpoolctl import ThreadpoolController
 
 from rig.picture import Region
@@ -16,8 +16,9 @@ from rig.progress import UNWATCHED, Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Numba's count honours CPU affinity and NUMBA_NUM_THREADS. The cap bounds the memory of tiles in flight.
-WORKERS: int = min(numba.config.NUMBA_NUM_THREADS, 8)  # type: ignore[attr-defined]
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# The cap bounds the memory of the tiles in flight.
+WORKERS = min(int(os.environ.get("NUMBA_NUM_THREADS", _CORES)), 8)
 
 _this_thread = threading.local()
 _library_pools = cache(ThreadpoolController)
