@@ -32,7 +32,11 @@ def parse_seconds(typed: str | float) -> float:
 
 def format_seconds(seconds: float) -> str:
     """Write a shutter time as a camera would."""
-    return f"1/{1 / seconds:.4g} s" if 0 < seconds <= 0.25 else f"{seconds:.4g} s"
+    return (
+        f"1/{round(1 / seconds, 3 if seconds > 0.1 else 1):g} s"
+        if 0 < seconds <= 0.25
+        else f"{seconds:.4g} s"
+    )
 
 
 def parse_grid(typed: str) -> tuple[int, int]:

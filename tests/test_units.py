@@ -34,7 +34,11 @@ def test_what_is_no_time_is_refused(typed):
 
 @given(st.floats(1e-5, 1e4))
 def test_a_formatted_time_reads_back(seconds):
-    assert parse_seconds(format_seconds(seconds)) == pytest.approx(seconds, rel=1e-3)
+    assert parse_seconds(format_seconds(seconds)) == pytest.approx(seconds, rel=5e-3)
+
+
+def test_times_are_written_as_a_camera_would():
+    assert list(map(format_seconds, (1e-4, 1 / 60, 0.5, 30))) == ["1/10000 s", "1/60 s", "0.5 s", "30 s"]
 
 
 def test_grids_and_regions():
