@@ -5,6 +5,7 @@ Anything else would hold detail that the kernel cannot pass, and its inverse wou
 
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from scipy import fft
 
@@ -14,7 +15,7 @@ from rig.progress import Progress
 from rig.restore.operators import Spectrum, apply_spectrum
 from rig.restore.solvers import conjugate_gradient
 
-HOLE_ITERATIONS = 20
+HOLE_ITERATIONS = 10
 # Modes whose noise is within this factor share one extrapolator.
 NOISE_CLASS = 16.0
 
@@ -62,10 +63,10 @@ class Filler:
         return gap, np.ascontiguousarray(precision), np.linalg.inv(coupling).astype(np.complex64)
 
     def patch(self, data: Floats, holes: Flags, progress: Progress) -> None:
-        """Smooth the guesses in the holes. The first steps remove what would ring, and keep the brightness."""
-        for colour in np.flatnonzero(holes.any(axis=(1, 2, 3))):
+        """Move smooth guesses in the holes towards their expected values, given the rest."""
+        for colour, unseen in enumerate(np.broadcast_to(holes, data.shape)):
             progress.check()
-            self._patch_colour(colour, data[colour], holes[colour])
+            self._patch_colour(colour, data[colour], unseen)
 
     def _patch_colour(self, colour: int, views: Floats, holes: Flags) -> None:
         spectra, shape = self._spectra, views.shape[1:]
@@ -76,4 +77,26 @@ class Filler:
         def pull(planes: Floats) -> Floats:
             return holes * mix(spectra.modes, apply_spectrum(mix(spectra.modes.T, planes), precision))
 
-        views -= conjugate_gradient(pull, pull(views), np.zeros_like(views), HOLE_ITERATIONS)
+        balance = (spectra.modes / precision.max(axis=(1, 2))) @ spectra.modes.T
+        views -= conjugate_gradient(
+            pull,
+            pull(views),
+            np.zeros_like(views),
+            HOLE_ITERATIONS,
+            lambda planes: holes * mix(balance, planes),
+        )
+
+
+def painted_over(planes: Floats, holes: Flags) -> Floats:
+    """Return (colours, views, H, W) planes whose (views, H, W) holes take the nearby colours, smoothly."""
+    painted = planes.copy()
+    for view in np.flatnonzero(holes.any(axis=(1, 2)) & ~holes.all(axis=(1, 2))):
+        seen = (~holes[view]).astype(np.float32)[..., None]
+        pyramid = [np.concatenate([planes[:, view].transpose(1, 2, 0) * seen, seen], axis=2)]
+        while min(pyramid[-1].shape[:2]) > 2:
+            pyramid.append(cv2.pyrDown(pyramid[-1]))
+        sums = pyramid.pop() + 0.1 * pyramid[0].mean(axis=(0, 1))
+        for finer in reversed(pyramid):
+            sums = finer + 0.1 * cv2.pyrUp(sums, dstsize=finer.shape[1::-1])
+        np.copyto(painted[:, view], (sums[..., :-1] / sums[..., -1:]).transpose(2, 0, 1), where=holes[view])
+    return painted

@@ -12,13 +12,13 @@ from rig.lightfield.uniform_blur import UniformBlur
 from rig.restore.operators import apply_spectrum, central_taps
 from rig.restore.solvers import conjugate_gradient
 
-ITERATIONS = 4
+ITERATIONS = 3
 
 Correction = Callable[[Floats, Floats, float, bool], Floats]
 
 
 def typical_kernel(optics: CellOptics, disparities: Floats, shares: Floats) -> Floats:
-    """Return a kernel that passes the mean power of those at these disparities, and has none of their zeros."""
+    """Return a kernel that passes the mean power of those at these disparities, and so has no zeros."""
     lines = np.array([np.convolve(line, optics.common()) for line in optics.defocus(disparities)])
     size = lines.shape[1]
     powers = abs(fft.fft(lines, 2 * size)) ** 2

@@ -7,7 +7,7 @@ that follow the scene through the views, each coefficient by the uncertainty tha
 import numpy as np
 
 from rig.arrays import Flags, Floats, Integers
-from rig.lightfield.borders import Filler
+from rig.lightfield.borders import Filler, painted_over
 from rig.lightfield.cell_blur import CellBlur, CellOptics
 from rig.lightfield.demultiplex import Demultiplexer, valid_pixels
 from rig.lightfield.depth_blur import Correction, depth_correction, typical_kernel
@@ -23,7 +23,7 @@ from rig.restore.shrinkage_blocks import SIDE
 # The error that each pass expects, in multiples of the scene's strength.
 ERROR_LEVELS = (3.0, 0.5, 0.3, 0.2, 0.1)
 # Repeated thresholding needs only this share of the variance that a single pass would.
-THRESHOLD = 0.6
+THRESHOLD = 0.5
 MOMENTUM = 0.5
 PATCH_STEP_PX = 4
 # From one alignment to the next, the outermost view moves this far, unless that makes too many.
@@ -64,25 +64,30 @@ class Restorer:
         """Return the region's (colours, views, height, width) planes, and where each view is valid."""
         spectra = self._spectra
         planes, known, level = self._demultiplexer.separate(region)
-        means = planes.mean(axis=(2, 3), keepdims=True)
-        planes -= means
-        planes /= np.float32(spectra.unit)
+        # A clipped highlight's blur reaches beyond what it clipped, and what is left of it would ring.
+        holes = ~valid_pixels(known, self._radius) if self._radius and not known.all() else None
+        data = planes if holes is None else painted_over(planes, holes)
+        means = data.mean(axis=(2, 3), keepdims=True)
         border = 4 + self._radius + self._radius % 2
-        data = operators.pad(planes, border)
+        data = operators.pad((data - means) / np.float32(spectra.unit), border)
         inside = Region(border, border, region.height, region.width).slices
         around = [(part.start, side - part.stop) for part, side in zip(inside, data.shape[2:], strict=True)]
         sites = sampled(spectra.pattern, data.shape[2:])
         data *= sites
+        if holes is not None:
+            self._filler.patch(
+                data, np.pad(holes, [(0, 0), *around], constant_values=True) & (sites > 0), progress
+            )
         self._filler.extend(data, inside)
-        if not known.all():
-            self._filler.patch(data, np.pad(~known, [(0, 0), (0, 0), *around]) & (sites > 0), progress)
         disparity, level = (np.pad(part, around, "edge") for part in (self._disparity[region.slices], level))
-        estimate = self._iterate(
-            data, disparity, level, (border - region.top, border - region.left), progress
+        origin = border - region.top, border - region.left
+        restored = (
+            self._iterate(data, disparity, level, origin, progress)[..., *inside] * np.float32(spectra.unit)
+            + means
         )
-        return estimate[..., *inside] * np.float32(spectra.unit) + means, valid_pixels(
-            known, self._radius + 2
-        )
+        if holes is not None:
+            np.copyto(restored, planes, where=holes)
+        return restored, valid_pixels(known, 2 * self._radius + 2)
 
     def _iterate(
         self, data: Floats, disparity: Floats, level: Floats, origin: tuple[int, int], progress: Progress

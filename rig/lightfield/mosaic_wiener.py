@@ -43,7 +43,7 @@ class MosaicWiener:
         return result
 
     def explained(self, axis: Floats, variances: Floats) -> Floats:
-        """Return how much variance the data remove along a colour axis, over the scene's power and `power`."""
+        """Return the variance that the data remove along a colour axis, per (scene's power x `power`)."""
         reach = (
             np.einsum("pkyx,pa->akyx", self._vectors.astype(float), self._carriers @ self._colours @ axis)
             ** 2

@@ -89,7 +89,7 @@ def _check_options(method: str, kernel_size: int | None, blur: str) -> None:
 
 @dataclass(frozen=True)
 class _Job:
-    """One reconstruction. `views` and `valid` first hold the plain views, and in the end the restored ones."""
+    """One reconstruction. `views` and `valid` hold the plain views first, and then the restored ones."""
 
     exposures: Exposures
     views: Floats
@@ -222,8 +222,8 @@ def _notes(field: LightField, exposures: Exposures) -> tuple[str, ...]:
     notes = []
     if exposures.rank < exposures.view_count:
         notes.append(
-            f"{exposures.view_count} views were inferred from {exposures.rank} masks by way of their disparity. "
-            "Reflections and see-through objects may be wrong."
+            f"{exposures.view_count} views were inferred from {exposures.rank} masks by way of disparity. "
+            "They are least exact beside depth edges, in reflections and in see-through objects."
         )
     if invalid := 1 - np.count_nonzero(field.valid) / field.valid.size:
         notes.append(

@@ -54,7 +54,7 @@ class Spectra:
         return MosaicWiener(self.pattern, self.colours, self.colour_noise, observed(None, 0, response, scene))
 
     def uncertainty(self, response: Spectrum, scene: Floats) -> Floats:
-        """Return what the data leave unknown of such a scene: (colour axes, modes, height, width // 2 + 1)."""
+        """Return the half-spectra, by colour axis and mode, of what the data leave unknown of a scene."""
         scene = scene.astype(float)
         passed = half(abs(response) ** 2 * scene)
         if self.pattern:
