@@ -73,6 +73,22 @@ def estimate_disparity(
     return result
 
 
+def noise_limiter(covariance: Floats, brightness: float) -> Floats:
+    """Return the (N, N) mixing to apply to demultiplexed views, whose noise has this covariance, before matching.
+
+    Nearly dependent masks put most of the noise into a few mixes of views. That noise lies at the same pixel
+    in every view, so it reads as a surface in focus. Those mixes are turned down, and the views' mean is kept.
+    """
+    variances, mixes = np.linalg.eigh(covariance)
+    most = max(10 * np.median(variances), (0.06 * brightness) ** 2)
+    removed = 1 - np.sqrt(most / np.maximum(variances, most))
+    quietest_mean = np.linalg.solve(covariance, np.ones(len(covariance)))
+    identity = np.eye(len(covariance))
+    return (identity - (mixes * removed) @ mixes.T @ (identity - quietest_mean / quietest_mean.sum())).astype(
+        np.float32
+    )
+
+
 def _survey(stack: ViewStack, reduction: int, progress: Progress) -> tuple[Floats, float, float]:
     """Search widely on small pictures. Returns a rough map, and the range to sweep in full-size pixels."""
     planes = stack.read(reduction, progress)

@@ -94,14 +94,16 @@ def best_depthy_score(views, truth):
 
 
 def bench_disparity_quality():
+    designed = default_set(5, 5) / 13
     scenes = {
-        "hci_antinous": antinous(),
-        "ray-traced still life": light_field(still_life(), (5, 5), (384, 384)),
-        "ray-traced two objects": light_field(two_objects(), (5, 5), (384, 384)),
+        "hci_antinous": (*antinous(), designed),
+        "hci_antinous, random masks": (*antinous(), half_open_masks(25, 25, seed=3)),
+        "ray-traced still life": (*light_field(still_life(), (5, 5), (384, 384)), designed),
+        "ray-traced two objects": (*light_field(two_objects(), (5, 5), (384, 384)), designed),
     }
     rows = []
-    for name, (views, truth) in scenes.items():
-        field = reconstruct(exposures(views, default_set(5, 5) / 13), deblur=False)
+    for name, (views, truth, masks) in scenes.items():
+        field = reconstruct(exposures(views, masks), deblur=False)
         errors = (field.disparity - truth)[15:-15, 15:-15]
         surer = field.confidence[15:-15, 15:-15] > 0.5
         rows.append(

@@ -5,7 +5,7 @@ import pytest
 
 from rig.errors import Cancelled, RigError
 from rig.lightfield import disparity as search
-from rig.lightfield.disparity import estimate_disparity
+from rig.lightfield.disparity import estimate_disparity, noise_limiter
 from rig.progress import Progress
 from tests.lightfield import experiment
 from tests.lightfield.layered_scenes import Layer, bad_pixels, light_field, mottle, noisy, two_objects
@@ -61,6 +61,17 @@ def test_grey_views_in_heavy_noise():
     views, truth = scene()
     found = estimate_disparity(noisy(views[..., 1:2], 0.03, seed=1))
     assert np.median(abs(found.pixels - truth)) < 0.05
+
+
+def test_noise_from_nearly_dependent_masks_is_not_taken_for_a_surface():
+    views, truth = scene((4, 4))
+    mix = np.random.default_rng(0).normal(0, 0.3, 16)
+    noise = np.multiply.outer(mix, noisy(np.zeros_like(views[0, 0]), 1, seed=1))
+    spoilt = views.reshape(noise.shape) + noise
+    limited = np.tensordot(noise_limiter(np.outer(mix, mix) + 0.004**2 * np.eye(16), 0.4), spoilt, 1)
+    before, after = (estimate_disparity(each.reshape(views.shape)).pixels for each in (spoilt, limited))
+    assert bad_pixels(after, truth, border_px=5) < 10 < bad_pixels(before, truth, border_px=5)
+    np.testing.assert_array_equal(noise_limiter(np.diag([1e-6, 1e-6, 1e-4]), 0.4), np.eye(3))
 
 
 def test_large_frames_are_refined_in_tiles(monkeypatch):
