@@ -1,0 +1,221 @@
+"""Light fields: quality and speed beside the published method. Exposures are made outside the product."""
+
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from scipy import ndimage
+from skimage.metrics import structural_similarity
+from skimage.registration import phase_cross_correlation
+
+import rig
+from rig import bayer
+from rig.picture import Region
+from rig.processing.export import export
+from rig.processing.importing import import_pictures
+from rig.processing.pairing import pair_pictures
+from tests.benchmarks.harness import baseline, command, psnr, table, timed
+from tests.benchmarks.multiplexed import CROP_PX, baseline_views, cases
+
+FULL_FRAME = (2848, 4288)
+
+
+@contextmanager
+def on_disk(frames, matrix):
+    """Yield a scratch folder that holds float TIFFs in `frames`, and `masks.csv`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "frames").mkdir()
+        for number, frame in enumerate(frames):
+            save(folder / "frames" / f"{number}.tif", frame)
+        np.savetxt(folder / "masks.csv", matrix, delimiter=",")
+        yield folder
+
+
+def save(path, frame):
+    tifffile.imwrite(path, np.float32(frame), photometric="rgb" if frame.ndim == 3 else "minisblack")
+
+
+def processed(frames, matrix, opaque=None, **options):
+    """Import, process and export, and return the exported views."""
+    with on_disk(frames, matrix) as folder:
+        if opaque is not None:
+            save(folder / "opaque.tif", opaque)
+        pairing = pair_pictures(
+            folder / "frames", folder / "masks.csv", opaque=None if opaque is None else folder / "opaque.tif"
+        )
+        rig.process(import_pictures(pairing, folder / "session"), **options)
+        export(folder / "session", "npy", folder / "out")
+        return np.load(folder / "out" / "views.npy")
+
+
+def by_band(views, truth):
+    """PSNR for R, G and B, their mean, and the same for SSIM. Each is a mean over the views."""
+    pairs = [(views[place], truth[place]) for place in np.ndindex(truth.shape[:2])]
+    figures = []
+    for score in (psnr, lambda view, true: structural_similarity(view, true, data_range=1)):
+        bands = [
+            np.mean([score(view[..., band], true[..., band]) for view, true in pairs]) for band in range(3)
+        ]
+        figures += [*bands, np.mean(bands)]
+    return figures
+
+
+def compare(noise, crop_px, methods):
+    scores, scenes = {name: [] for name in ("baseline", *methods)}, []
+    for case in cases("gaussian", noise, crop_px):
+        scenes.append(case.scene)
+        scores["baseline"].append(by_band(baseline_views(case), case.truth))
+        for method in methods:
+            scores[method].append(by_band(processed(case.frames, case.matrix, method=method), case.truth))
+    print(f"Noise {noise}, {f'central {crop_px} px' if crop_px else 'whole scenes'}:\n")
+    table(["PSNR, dB", *scenes], [[name, *np.array(rows)[:, 3]] for name, rows in scores.items()])
+    means = {name: np.mean(rows, axis=0) for name, rows in scores.items()}
+    table(
+        ["Mean of scenes", "PSNR R", "G", "B", "mean", "SSIM R", "G", "B", "mean"],
+        [[name, *row[:4], *(f"{value:.4f}" for value in row[4:])] for name, row in means.items()],
+    )
+
+
+def bench_quality_low_noise():
+    compare(0.001, None, ["best"])
+
+
+def bench_quality_high_noise():
+    compare(0.01, None, ["best"])
+
+
+def bench_quality_of_paper_method():
+    compare(0.001, CROP_PX, ["paper", "best"])
+
+
+def registered_psnr(views, truth):
+    """A blind kernel may sit anywhere, so one common shift is undone first, and the rim is left out."""
+    shift, _, _ = phase_cross_correlation(
+        *(np.hanning(CROP_PX)[:, None] * np.hanning(CROP_PX) * part[1, 1, ..., 1] for part in (truth, views)),
+        upsample_factor=20,
+        normalization=None,
+    )
+    moved = np.array([ndimage.shift(plane, shift, order=5, mode="reflect") for plane in _planes(views)])
+    return max(
+        psnr(planes[:, 4:-4, 4:-4], _planes(truth)[:, 4:-4, 4:-4]) for planes in (moved, _planes(views))
+    )
+
+
+def _planes(views):
+    return np.moveaxis(views, -1, 2).reshape(-1, *views.shape[2:4])
+
+
+def bench_quality_other_kernels():
+    rows = []
+    for kernel in ("box", "disc", "shake"):
+        scores = [
+            [
+                registered_psnr(views, case.truth)
+                for views in (baseline_views(case), processed(case.frames, case.matrix))
+            ]
+            for case in cases(kernel, 0.001, CROP_PX)
+        ]
+        leads = np.diff(scores)
+        rows.append([kernel, *np.mean(scores, axis=0), leads.mean(), leads.min()])
+    table(
+        [f"Kernel (noise 0.001, central {CROP_PX} px)", "baseline, dB", "best, dB", "lead", "least lead"],
+        rows,
+    )
+
+
+def bench_quality_sharp_scenes():
+    rows = []
+    for case in cases("sharp", 0.001, CROP_PX):
+        plain = np.tensordot(np.linalg.inv(case.matrix), case.frames, 1).reshape(case.truth.shape)
+        restored = (processed(case.frames, case.matrix, deblur=deblur) for deblur in (False, True))
+        rows.append([case.scene, *(psnr(views, case.truth) for views in (plain, *restored))])
+    table([f"No blur (central {CROP_PX} px)", "least squares, dB", "--no-deblur", "default"], rows)
+
+
+def bench_quality_leakage():
+    """Closed cells pass 6%, and so does a surround of three times the grid's area that sees a wider blur."""
+    rows = []
+    for seed, case in enumerate(cases("sharp", 0, CROP_PX)):
+        masks, mean = 5 * case.matrix, case.truth.mean(axis=(0, 1))
+        leak = 0.06 * (9 * mean + 27 * ndimage.gaussian_filter(mean, (3, 3, 0)))
+        frames = (
+            np.tensordot(0.94 * np.vstack([masks, np.zeros(9)]), case.truth.reshape(9, *mean.shape), 1) + leak
+        )
+        scale = 0.95 / frames.max()
+        frames = scale * frames + np.random.default_rng(seed).normal(0, 0.0005, frames.shape)
+        results = [
+            processed(frames[:9], masks, opaque, method=method, deblur=False) / (0.94 * scale)
+            for opaque, method in ((None, "best"), (frames[9], "paper"), (frames[9], "best"))
+        ]
+        rows.append([case.scene, *(psnr(views, case.truth) for views in results)])
+    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
+    table([f"Leakage (central {CROP_PX} px)", "no opaque frame, dB", "paper", "best"], rows)
+
+
+def bench_quality_deep_scenes():
+    rows = []
+    for scene, seed in (("deep", 2), ("deep", 3), ("both-sides", 4), ("beyond-focus", 5), ("cards", 6)):
+        simulator = rig.Simulator(scene=scene, seed=seed, shape=(256, 320))
+        bench = simulator.bench()
+        rig.run_calibration(bench)
+        with tempfile.TemporaryDirectory() as folder:
+            session, scores = rig.capture(bench, Path(folder, "session")), []
+            truth = simulator.true_views(session.sets[0].record.grid)
+            for options in ({"deblur": False}, {"blur": "uniform"}, {}):
+                (result,) = rig.process(session, **options)
+                scores.append(psnr(result.load().views, truth[:, :, *Region(*result.record.region).slices]))
+        rows.append([f"{scene}, seed {seed}", *scores, scores[2] - scores[1]])
+    table(["Simulated scene", "--no-deblur, dB", "--blur uniform", "default", "lead over one kernel"], rows)
+
+
+def imported(folder, *options):
+    return command(
+        "import", folder / "frames", "--masks", folder / "masks.csv", "-o", folder / "session", *options
+    )
+
+
+def bench_speed():
+    """The whole command on 9 x 512 x 512 RGB: first with nothing compiled, then the best of three."""
+    case = next(cases("gaussian", 0.001))
+    with on_disk(case.frames, case.matrix) as folder:
+        os.environ["NUMBA_CACHE_DIR"] = str(folder / "compiled")
+        imported(folder)
+        cold, *warm = (command("process", folder / "session", "--again") for _ in range(4))
+    table(
+        [case.scene, "seconds", "peak MiB"], [["rig process, cold", *cold], ["rig process, warm", *min(warm)]]
+    )
+    seconds = timed(baseline("lightfield").reconstruct, case.frames.astype(float), case.matrix, case.noise)[1]
+    table(
+        ["baseline, seconds", "times as long as the warm command"], [[seconds, seconds / min(warm).seconds]]
+    )
+
+
+def bench_speed_full_frame():
+    """Nine 12-megapixel frames of a scene that repeats, as float RGB and as mosaics."""
+    case, rows = next(cases("gaussian", 0)), []
+    repeat = [(0, side - 512) for side in FULL_FRAME] + [(0, 0)]
+
+    def frames(pattern):
+        random = np.random.default_rng(0)
+        for frame in case.frames:
+            whole = np.pad(frame, repeat, "wrap")
+            whole = bayer.mosaic(whole, pattern) if pattern else whole
+            yield whole + 0.001 * random.standard_normal(whole.shape, np.float32)
+
+    for kind, pattern, blur in (("RGB", None, "auto"), ("Bayer", "GBRG", "auto"), ("Bayer", "GBRG", "depth")):
+        with on_disk(frames(pattern), case.matrix) as folder:
+            costs = {
+                "import": imported(folder, *(("--bayer", pattern) if pattern else ())),
+                f"process --blur {blur}": command("process", folder / "session", "--blur", blur),
+                "export npy": command("export", folder / "session", "--format", "npy", "-o", folder / "out"),
+            }
+        megapixels = np.prod(FULL_FRAME) / 1e6
+        rows += [
+            [kind, step, cost.seconds, cost.seconds / megapixels, cost.peak_mib]
+            for step, cost in costs.items()
+        ]
+    table(["9 x 4288 x 2848", "rig", "seconds", "seconds a megapixel", "peak MiB"], rows)
