@@ -41,6 +41,10 @@ def estimate_disparity(
     """
     if views.ndim != 5 or views.shape[0] * views.shape[1] < 2:
         raise RigError(f"Disparity needs two or more views as [row, col, y, x, channel], not {views.shape}.")
+    if not 0 < baseline_ratio < np.inf:
+        raise RigError(f"The ratio of the baselines is {baseline_ratio}; it must be positive and finite.")
+    if valid is not None and valid.shape not in (views.shape[2:4], views.shape[:4]):
+        raise RigError(f"The validity flags are {valid.shape}; give {views.shape[2:4]} or {views.shape[:4]}.")
     if min(views.shape[2:4]) < _LEAST_SIDE_PX:
         raise RigError(
             f"Disparity needs views of at least {_LEAST_SIDE_PX} px a side; choose a larger region."
@@ -74,10 +78,10 @@ def estimate_disparity(
 
 
 def noise_limiter(covariance: Floats, brightness: float) -> Floats:
-    """Return the (N, N) mixing to apply to demultiplexed views, whose noise has this covariance, before matching.
+    """Return the (N, N) mixing that prepares for matching views whose noise has this covariance.
 
-    Nearly dependent masks put most of the noise into a few mixes of views. That noise lies at the same pixel
-    in every view, so it reads as a surface in focus. Those mixes are turned down, and the views' mean is kept.
+    Nearly dependent masks put most of the noise into a few mixes of views. It lies at the same pixel in
+    every view, so it reads as a surface in focus. Those mixes are turned down, and the views' mean is kept.
     """
     variances, mixes = np.linalg.eigh(covariance)
     most = max(10 * np.median(variances), (0.06 * brightness) ** 2)

@@ -119,7 +119,8 @@ class _Scene:
         levels = np.linspace(far - margin, near + margin, max(int(steps / reduction) + 2, 13)) / reduction
         swept = self._sweep(self._grey_frames(region, reduction, progress), levels, progress)
         size = region.width, region.height
-        return Disparity(cv2.resize(swept.pixels * reduction, size), cv2.resize(swept.confidence, size))
+        pixels, confidence = (np.asarray(cv2.resize(part, size), np.float32) for part in swept)
+        return Disparity(pixels * reduction, confidence)
 
     def _range(self, where: tuple[slice, slice]) -> tuple[float, float] | None:
         trusted = self._rough.pixels[where][self._trusted[where]]
@@ -151,12 +152,10 @@ class _Scene:
                 bands = read[:, index]
                 if exposures.pattern:
                     bands = np.moveaxis(bayer.demosaic(bands[0], exposures.pattern), 2, 0)
-                grey, share = (
-                    cv2.resize(plane, (tile.inner.width, tile.inner.height), interpolation=cv2.INTER_AREA)
-                    for plane in (
-                        bands[colours].mean(axis=0),
-                        spoilt[:, index].any(axis=0).astype(np.float32),
-                    )
+                both = np.dstack([bands[colours].mean(axis=0), spoilt[:, index].any(axis=0)])
+                reduced = cv2.resize(
+                    both, (tile.inner.width, tile.inner.height), interpolation=cv2.INTER_AREA
                 )
-                pixels[index, *tile.inner.slices], clipped[index, *tile.inner.slices] = grey, share > 0.1
+                pixels[index, *tile.inner.slices] = reduced[..., 0]
+                clipped[index, *tile.inner.slices] = reduced[..., 1] > 0.1
         return GreyFrames(pixels, clipped, matrices[colours].mean(axis=0), bool(exposures.opaque.any()))

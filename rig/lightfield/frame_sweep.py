@@ -15,6 +15,8 @@ from rig.restore.tiles import in_parallel
 
 # Only this band is matched. Finer detail is mostly noise, and coarser detail barely moves.
 _BAND_SIGMAS_PX = 0.6, 2.0
+# Further mixes of the frames cost time and add next to nothing.
+_MOST_MIXES = 16
 
 
 class GreyFrames(NamedTuple):
@@ -74,7 +76,7 @@ def _independent_mixes(frames: GreyFrames) -> tuple[Floats, Floats, Flags]:
     if frames.leaks:
         matrix = matrix - matrix.mean(axis=0)
     mixes, strengths, _ = np.linalg.svd(matrix, full_matrices=False)
-    kept = strengths > 1e-4 * strengths[0]
+    kept = np.flatnonzero(strengths > 1e-4 * strengths[0])[:_MOST_MIXES]
     # Weak mixes are mostly noise, so they are not raised all the way.
     strengths = np.hypot(strengths[kept], 0.3 * np.median(strengths))
     whiten = (mixes[:, kept] / strengths).T.astype(np.float32) / np.float32(np.sqrt(matrix.shape[1]))

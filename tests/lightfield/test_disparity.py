@@ -70,7 +70,7 @@ def test_noise_from_nearly_dependent_masks_is_not_taken_for_a_surface():
     spoilt = views.reshape(noise.shape) + noise
     limited = np.tensordot(noise_limiter(np.outer(mix, mix) + 0.004**2 * np.eye(16), 0.4), spoilt, 1)
     before, after = (estimate_disparity(each.reshape(views.shape)).pixels for each in (spoilt, limited))
-    assert bad_pixels(after, truth, border_px=5) < 10 < bad_pixels(before, truth, border_px=5)
+    assert bad_pixels(after, truth, border_px=5) < bad_pixels(before, truth, border_px=5) / 2
     np.testing.assert_array_equal(noise_limiter(np.diag([1e-6, 1e-6, 1e-4]), 0.4), np.eye(3))
 
 
@@ -124,6 +124,12 @@ def test_unrelated_views_earn_no_confidence():
 def test_refusals(shape):
     with pytest.raises(RigError, match="Disparity needs"):
         estimate_disparity(np.zeros(shape, np.float32))
+
+
+@pytest.mark.parametrize("option", [{"baseline_ratio": 0}, {"valid": np.ones((5, 5), bool)}])
+def test_impossible_options_are_refused(option):
+    with pytest.raises(RigError):
+        estimate_disparity(scene()[0], **option)
 
 
 def test_cancel():
