@@ -8,6 +8,7 @@ from rig import display
 from rig.acquire.plan import Calibrate, Coded, LightFieldSet, Plan
 from rig.acquire.runner import run
 from rig.files.writers import write_png
+from rig.picture import Region
 from rig.processing.depth import process_depth
 from rig.processing.export import export
 from rig.processing.lightfield import process
@@ -33,7 +34,7 @@ def _light_field(folder: Path, progress: Progress) -> str:
     (result,) = process(session, progress=progress.part(0.4, 0.9))
     export(session, "png", folder / "views")
     export(session, "gif", folder / "animation")
-    field, (rows, cols) = result.load(), result.record.region.slices
+    field, (rows, cols) = result.load(), Region(*result.record.region).slices
     truth = simulator.true_views(session.sets[-1].record.grid)[:, :, rows, cols]
     tone = display.Tone.fit(truth)
     write_png(

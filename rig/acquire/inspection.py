@@ -1,14 +1,15 @@
 """Whether one pass through a set's slots is consistent, and the gains that make it so."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
-from rig.acquire.residuals import Comparer, brightness_ratio, noise_of
-from rig.acquire.sequence import shared_edges
+from rig.acquire.residuals import NOISE_DOUBT, Comparer, brightness_ratio, noise_of
 from rig.acquire.summary import Summary
 from rig.arrays import Floats
 from rig.calibrate.blocks import block_means
+from rig.masks.grid import Grid
 from rig.store.records import Fault, Shot
 
 LINGER_LIMIT = 0.004
@@ -22,7 +23,7 @@ class Pass:
     shots: list[Shot]
     frames: list[Summary]
     matrix: Floats
-    grid: tuple[int, int]
+    grid: Grid
     reference_mask: int | None
 
     def under(self, mask: int | None) -> list[int]:
@@ -40,7 +41,8 @@ class Findings:
     gains: Floats
     faults: list[Fault] = field(default_factory=list)
     corrected: Fault | None = None
-    only_spares_disagree: bool = False
+    may_be_optics: bool = False
+    """The evidence came from unlike masks, which diffraction could also explain."""
     lingering: float = 0
     flicker: float = 0
 
@@ -85,9 +87,21 @@ def inspect(taken: Pass, tolerance: float, cell_gains: Floats | None) -> Finding
     found.lingering = _lingering(taken, found.gains, 3 * found.flicker)
     if found.lingering > LINGER_LIMIT * tolerance:
         found.faults.insert(0, "unsettled" if found.lingering < 0.9 else "stale")
-    if damage > comparer.damage_limit and not found.faults:
-        found.faults, found.only_spares_disagree = ["motion"], True
+    if not found.faults and (repeats := _shows_mask_before(taken, comparer)) | (
+        damage > comparer.damage_limit
+    ):
+        found.faults, found.may_be_optics = ["stale" if repeats else "motion"], True
     return found
+
+
+def _shows_mask_before(taken: Pass, comparer: Comparer) -> bool:
+    """Notice a frame that matches the one before it, in a scene where changing the mask does show."""
+    excess = [
+        comparer.pixel_excess(taken.frames[index], taken.frames[index + 1])
+        for index, (shot, following) in enumerate(pairwise(taken.shots))
+        if None not in (shot.mask, following.mask) and shot.mask != following.mask
+    ]
+    return bool(excess) and min(excess) < NOISE_DOUBT and np.median(excess) > 5 * NOISE_DOUBT
 
 
 def _means(taken: Pass, indices: list[int]) -> Floats:
@@ -124,9 +138,9 @@ def _disagreement(taken: Pass, gains: Floats, comparer: Comparer) -> tuple[list[
         weights = np.append(np.linalg.lstsq(model[used].T, model[spare])[0], -1)
         weights /= np.linalg.norm(weights)
         used = [*used, spare]
-        interference = np.linalg.norm(weights @ shared_edges(taken.matrix[used], taken.grid))
+        interference = np.linalg.norm(weights @ taken.grid.shared_edges(taken.matrix[used]))
         opened = taken.matrix[spare].sum()
-        slack_px = 0.02 if len(used) == 2 else (0.1 + interference) * max(taken.grid) / 3 / opened
+        slack_px = 0.02 if len(used) == 2 else (0.1 + interference) * max(taken.grid.shape) / 3 / opened
         residual = comparer.residual([taken.frames[index] for index in used], weights / gains[used], slack_px)
         errors.append(residual.gain)
         damage = max(damage, residual.damage)
@@ -158,5 +172,5 @@ def _measured_gains(taken: Pass, cell_gains: Floats, comparer: Comparer) -> Floa
         trust = 1 / (np.mean((levelled - expected)[lit] ** 2, axis=0) + floor)
         information = (trust * expected**2).sum(axis=1)
         gains = np.maximum((trust * green * expected).sum(axis=1) / information, 1e-3)
-    precise = 3 / np.sqrt(information[lit].min()) < comparer.gain_limit
+    precise = 1 / np.sqrt(information[lit].min()) < comparer.gain_limit
     return gains / np.median(gains) if precise else None

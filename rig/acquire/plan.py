@@ -39,7 +39,7 @@ Seconds = Annotated[float, BeforeValidator(_typed_seconds), Field(ge=0, le=31 * 
 class Exposing(Record):
     """Without a `shutter_s`, exposure is automatic. Other settings that are left out stay as they are."""
 
-    shutter_s: Seconds | None = None
+    shutter_s: Annotated[Seconds, Field(gt=0)] | None = None
     iso: int | None = Field(None, gt=0)
     f_number: float | None = Field(None, gt=0)
     settle_s: Seconds | None = None
@@ -91,6 +91,8 @@ class LightFieldSet(Shooting):
         grid = masks.grid if masks else self.grid or Grid()
         require_at_most(max(grid.shape), MAX_GRID_SIDE, "Views along one side")
         if masks is None:
+            if self.design == "paper" and grid.shape != (3, 3):
+                raise RigError(f"The paper's masks are for 3 x 3 cells, not {grid}.")
             design = {"default": default_set, "scan": scan_set}.get(self.design)
             return MaskSet(grid, design(*grid.shape) if design else paper_set())
         levels = masks.levels
@@ -142,7 +144,7 @@ class Call(Record):
 
     kind: Literal["call"] = "call"
     name: str
-    arguments: dict[str, JsonValue] = {}
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class Process(Record):
@@ -152,6 +154,11 @@ class Process(Record):
     method: Literal["best", "paper", "thesis"] = "best"
     deblur: bool = True
     psf: Path | None = None
+
+    @property
+    def kinds(self) -> set[str]:
+        """The kinds of set that the method applies to."""
+        return {"paper": {"light-field"}, "thesis": {"coded"}}.get(self.method, {"light-field", "coded"})
 
 
 class Export(Record):
@@ -167,7 +174,7 @@ class Repeat(Record):
     kind: Literal["repeat"] = "repeat"
     times: int = Field(ge=1)
     every_s: Seconds = 0
-    steps: tuple["Step", ...] = Field(min_length=1)
+    steps: tuple["Step", ...]
 
 
 Step = Annotated[
@@ -190,12 +197,14 @@ class Plan(Record):
     note: str = ""
     lamp: str = ""
     """A name for the light in use; flat calibrations are tied to it."""
-    steps: tuple[Step, ...] = Field(min_length=1)
+    steps: tuple[Step, ...]
 
     @model_validator(mode="after")
     def _is_readable(self) -> Self:
         if self.version > PLAN_VERSION:
             raise ValueError(f"this plan is from a newer version (format {self.version}); upgrade to run it")
+        if not self.steps:
+            raise ValueError("the plan has no steps")
         if _count(self.steps) > MAX_SHOTS_PER_PLAN:
             raise ValueError(f"the plan repeats to more than the limit of {MAX_SHOTS_PER_PLAN:,} steps")
         return self
@@ -217,7 +226,7 @@ class Plan(Record):
 
 
 def _count(steps: tuple[Step, ...]) -> int:
-    return sum(step.times * _count(step.steps) if isinstance(step, Repeat) else 1 for step in steps)
+    return sum(step.times * max(1, _count(step.steps)) if isinstance(step, Repeat) else 1 for step in steps)
 
 
 def _actions(steps: tuple[Step, ...], round_: int) -> Iterator[Action]:

@@ -6,6 +6,7 @@ against one pixel's noise, and must also be too large to be chance.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -21,6 +22,9 @@ GAIN_LIMIT = 0.12
 
 DAMAGE_LIMIT = 0.1
 """The error that matters, as a share of the noise's variance."""
+
+NOISE_DOUBT = 0.15
+"""How far out the measured noise's variance may be."""
 
 WINDOWS = 5
 _CHANCE = 30  # for chi-squared with two degrees of freedom, once in three million
@@ -54,7 +58,16 @@ class Comparer:
         """Compare two frames under the same mask; the gain is how much brighter the first is, less 1."""
         ratio = brightness_ratio(frame, other)
         rest = self.residual([frame, other], np.array([1 / ratio, -1]) / np.sqrt(2))
-        return Residual(ratio - 1, rest.damage, rest.spread, rest.shift_px * np.sqrt(2))
+        damage = max(rest.damage, self.pixel_excess(frame, other) - NOISE_DOUBT)
+        return Residual(ratio - 1, damage, rest.spread, rest.shift_px * np.sqrt(2))
+
+    def pixel_excess(self, frame: Summary, other: Summary) -> float:
+        """Return how much more than noise two frames differ by, pixel for pixel, over the noise's variance."""
+        ratio = brightness_ratio(frame, other)
+        both = np.isfinite(frame.samples + other.samples)
+        first, second = frame.samples[both], other.samples[both]
+        variance = self.variance(first).sum() / ratio**2 + self.variance(second).sum()
+        return float(np.sum((first / ratio - second) ** 2) / variance - 1) if both.any() else 0.0
 
     def residual(self, frames: Sequence[Summary], weights: Floats, slack_px: float = 0.02) -> Residual:
         """Examine `sum(weights * frames)`. A block may be off by `slack_px` times its slope unremarked."""
@@ -93,7 +106,7 @@ class Comparer:
 def brightness_ratio(frame: Summary, other: Summary) -> float:
     """Return how many times brighter a frame is than another, unmoved by a part of the scene that changed."""
     first, second = frame.brightness, other.brightness
-    bright = ~(frame.clipped | other.clipped) & (second >= np.median(second)) & (second > 0)
+    bright = ~(frame.clipped | other.clipped) & (first + second >= np.median(first + second)) & (second > 0)
     return max(float(np.median(first[bright] / second[bright])), 1e-3) if bright.any() else 1.0
 
 
@@ -101,6 +114,6 @@ def noise_of(repeats: Sequence[Sequence[Summary]]) -> SensorNoise:
     """Fit the noise to the most alike pair in each group of frames under one mask: faults only add."""
     pairs = []
     for group in repeats:
-        neighbours = [(a.samples, b.samples * brightness_ratio(a, b)) for a, b in zip(group, group[1:])]
+        neighbours = [(a.samples, b.samples * brightness_ratio(a, b)) for a, b in pairwise(group)]
         pairs += sorted(neighbours, key=lambda pair: np.mean(np.nan_to_num(pair[0] - pair[1]) ** 2))[:1]
     return fit_noise(pairs)[0]

@@ -110,9 +110,7 @@ def _carry_on(
     stepper: Stepper, plan: Plan, expected: Forecast, callbacks: Callbacks, progress: Progress
 ) -> None:
     bench, session = stepper.bench, stepper.session
-    weights = [
-        line.seconds + (20 if line.description.startswith("Process") else 0.01) for line in expected.lines
-    ]
+    weights = [line.seconds + 0.01 for line in expected.lines]
     total, done = sum(weights), 0.0
     try:
         stepper.finish_reopened_sets(plan, progress)
@@ -149,6 +147,4 @@ def _perform(stepper: Stepper, index: int, action: Action, callbacks: Callbacks,
     elif isinstance(step, Process):
         stepper.process(step, progress)
     elif isinstance(step, Export):
-        from rig.processing.export import export
-
-        export(session, step.format, session.folder / "exports" / step.format, progress=progress)
+        stepper.export(step, progress)

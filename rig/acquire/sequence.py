@@ -8,6 +8,7 @@ import numpy as np
 
 from drivers.lcd.interface import CLEAR
 from rig.arrays import Floats, Integers
+from rig.masks.grid import Grid
 from rig.masks.maskset import MaskSet
 from rig.store.records import Rows, SetKind, SetRecord, Slot
 
@@ -39,7 +40,7 @@ def lay_out(kind: SetKind, masks: MaskSet, *, verify: bool, lcd: bool = True) ->
         others += [Slot(role="level", mask=len(levels) + index) for index in range(CLEAR)]
         extra += [patch * level for level in range(1, CLEAR + 1)]
     if verify:
-        spares, unchecked = _spares(levels, masks.grid.shape)
+        spares, unchecked = _spares(levels, masks.grid)
         others += [Slot(role="spare", mask=len(levels) + len(extra) + index) for index in range(len(spares))]
         others += [Slot(role="spare", mask=index) for index in unchecked if index != reference]
         others = with_references(others, Slot(role="reference", mask=reference))
@@ -51,14 +52,7 @@ def lay_out(kind: SetKind, masks: MaskSet, *, verify: bool, lcd: bool = True) ->
     )
 
 
-def shared_edges(values: Floats, shape: tuple[int, int]) -> Floats:
-    """Count each mask's open neighbours, down and across. Their light interferes, and so does not add."""
-    cells = np.sqrt(values).reshape(-1, *shape)
-    down, across = cells[:, 1:] * cells[:, :-1], cells[:, :, 1:] * cells[:, :, :-1]
-    return np.stack([down.sum((1, 2)), across.sum((1, 2))], axis=1)
-
-
-def _spares(levels: Integers, shape: tuple[int, int]) -> tuple[list[Integers], list[int]]:
+def _spares(levels: Integers, grid: Grid) -> tuple[list[Integers], list[int]]:
     """Choose spare masks whose prediction leans on every shot, and list the shots that it still misses."""
     values, cells = levels / CLEAR, levels.shape[1]
     shown = np.flatnonzero(levels.any(axis=1))
@@ -70,13 +64,12 @@ def _spares(levels: Integers, shape: tuple[int, int]) -> tuple[list[Integers], l
     weights = candidates @ np.linalg.pinv(values[shown])
     length = np.sqrt(1 + (weights**2).sum(axis=1, keepdims=True))
     leverage = (weights / length) ** 2 * len(shown)
-    unbalanced = (weights @ shared_edges(values[shown], shape) - shared_edges(candidates, shape)) / length
+    unbalanced = (weights @ grid.shared_edges(values[shown]) - grid.shared_edges(candidates)) / length
     spares, covered = [], np.zeros(len(shown))
     for _ in range(SPARES):
         score = np.maximum(covered, leverage).min(axis=1) - 0.3 * (unbalanced**2).sum(axis=1)
         best = int(score.argmax())
         spares.append(candidates[best].astype(int) * CLEAR)
         covered = np.maximum(covered, leverage[best])
-        leverage[(candidates == candidates[best]).all(axis=1)] = unbalanced[best] = 0
         unbalanced[(candidates == candidates[best]).all(axis=1)] = np.inf
     return spares, shown[covered < 0.15].tolist()

@@ -65,7 +65,8 @@ class Shooter:
             try:
                 return action()
             except TransientError as error:
-                self._log(f"{error} Trying again in {wait_s} s.")
+                self._log(message := f"{error} Trying again in {wait_s} s.")
+                self.bench.on_wait(message)
                 self.bench.clock.sleep(wait_s, progress)
         return action()
 

@@ -1,5 +1,6 @@
 """How the runner does each kind of step."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from drivers.camera.interface import Exposure
@@ -7,13 +8,14 @@ from drivers.lcd.interface import Mounting
 from rig.acquire.bench import Bench, Request, assumed_optics
 from rig.acquire.layouts import ShootingStep, layout_of
 from rig.acquire.metering import meter, nearest_shutter, set_shutter
-from rig.acquire.plan import Calibrate, Coded, LightFieldSet, Plan, Process, Repeat
+from rig.acquire.plan import Calibrate, Coded, Export, LightFieldSet, Plan, Process, Repeat, Step
 from rig.acquire.shooter import Shooter
 from rig.acquire.taking import SetTaker
 from rig.calibrate.kinds import PROCEDURES
 from rig.calibrate.measurement import PANEL_GRID, Measurement
 from rig.errors import RigError
 from rig.progress import Progress
+from rig.store.calibrations import CalibrationRecord
 from rig.store.records import Conditions, SetRecord
 from rig.store.session import Session
 from rig.store.sets import ShotSet
@@ -25,6 +27,10 @@ SCENE = Request("Take the white card away, and set up the scene.", "scene")
 class CalibrationFailed(RigError):
     """A calibration did not pass its own test. It is kept in the session, and never used."""
 
+    def __init__(self, record: CalibrationRecord) -> None:
+        super().__init__(str(record))
+        self.record = record
+
 
 class Stepper:
     def __init__(self, bench: Bench, session: Session, lamp: str, restart: bool = False) -> None:
@@ -32,8 +38,9 @@ class Stepper:
         self._shooter = Shooter(bench, session.log)
         self._metered_s: dict[ShootingStep, float | None] = {}
         self._round_started_s: dict[int, float] = {}
-        self._next_set = session.manifest.set_count
-        last = session.shot_set(self._next_set).record if self._next_set else None
+        self._sets_seen: dict[int, int] = {}
+        count = session.manifest.set_count
+        last = session.shot_set(count).record if count else None
         self._card_was_last = last is not None and last.kind in PROCEDURES
         self._card_in_place = False
 
@@ -65,12 +72,36 @@ class Stepper:
         from rig.processing.depth import process_depth
         from rig.processing.lightfield import process
 
-        kinds = {shot_set.number: shot_set.record.kind for shot_set in self.session.sets}
-        if "light-field" in kinds.values() and step.method != "thesis":
-            process(self.session, method=step.method, deblur=step.deblur, progress=progress)
-        if "coded" in kinds.values() and step.method != "paper":
-            banks = [step.psf] if step.psf else []
-            process_depth(self.session, psf=banks, method=step.method, progress=progress)
+        for number, kind, part in self._new_sets(step, step.kinds, progress):
+            if kind == "coded":
+                banks = [step.psf] if step.psf else []
+                process_depth(self.session, psf=banks, method=step.method, set_number=number, progress=part)
+            else:
+                process(
+                    self.session, method=step.method, deblur=step.deblur, set_number=number, progress=part
+                )
+
+    def export(self, step: Export, progress: Progress) -> None:
+        from rig.processing.export import export
+        from rig.processing.results import list_results
+
+        for number, _, part in self._new_sets(step, {"light-field"}, progress):
+            if list_results(self.session.folder, number):
+                folder = self.session.folder / "exports" / f"set{number}-{step.format}"
+                export(self.session, step.format, folder, set_number=number, progress=part)
+
+    def _new_sets(
+        self, step: Step, kinds: set[str], progress: Progress
+    ) -> Iterator[tuple[int, str, Progress]]:
+        """Yield the sets that a step has not seen in an earlier round. A spoilt one must not end the run."""
+        numbers = range(self._sets_seen.get(id(step), 0) + 1, self.session.manifest.set_count + 1)
+        self._sets_seen[id(step)] = self.session.manifest.set_count
+        for index, shot_set in enumerate(map(self.session.shot_set, numbers)):
+            if shot_set.spoilt:
+                self.session.log(f"Set {shot_set.number} has suspect shots, and was left unprocessed.")
+            elif shot_set.record.kind in kinds:
+                part = progress.part(index / len(numbers), (index + 1) / len(numbers))
+                yield shot_set.number, shot_set.record.kind, part
 
     def _take(
         self, step: ShootingStep, stops: float, index: int, begun: ShotSet | None, progress: Progress
@@ -198,6 +229,6 @@ class Stepper:
         shot_set.update(calibrations=(record.name,), finished=True)
         self.session.log(str(record))
         if record.cure:
-            raise CalibrationFailed(str(record))
+            raise CalibrationFailed(record)
         bench.library.keep(calibration)
         self._shooter.retrying(partial(bench.adopt, record), progress)

@@ -112,7 +112,7 @@ class SetTaker:
     def _pass(self, shots: list[Shot]) -> Pass:
         frames = [self.shooter.summary(self.shot_set, shot) for shot in shots]
         matrix = transmissions(self.record, shots, self.record.response)
-        return Pass(shots, frames, matrix[len(matrix) // 2], self.record.grid.shape, self._reference_mask)
+        return Pass(shots, frames, matrix[len(matrix) // 2], self.record.grid, self._reference_mask)
 
     def _earlier_pass(self) -> Pass | None:
         """Return the pass before this one, if it was its checks that rejected it."""

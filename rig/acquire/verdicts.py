@@ -40,12 +40,8 @@ def rule(taken: Pass, found: Findings, earlier: Pass | None, tolerance: float, *
     differences = _differences(earlier, taken, found, tolerance) if earlier else {}
     if earlier and not faults and not found.corrected and _flickers(differences, taken.comparer(tolerance)):
         faults = ["flicker"]
-    if (
-        earlier
-        and found.only_spares_disagree
-        and all(c["verdict"].fault is None for c in differences.values())
-    ):
-        faults = []  # Two passes agree shot by shot, so what the spares show is in the optics.
+    if earlier and found.may_be_optics and all(c["verdict"].fault is None for c in differences.values()):
+        faults = []  # Two passes agree shot by shot, so it is the optics.
     if can_meter and attempt == 0 and max(frame.clipped_share for frame in taken.frames) > CLIPPED_LIMIT:
         faults.insert(0, "clipping")
     if not faults:
@@ -101,12 +97,10 @@ def _differences(earlier: Pass, taken: Pass, found: Findings, tolerance: float) 
         elif abs(gain - 1) > 2 * comparer.gain_limit or frame.clipped_share > CLIPPED_LIMIT:
             fault, detail = "flicker", f"The light was off by {gain - 1:+.2%}."
         verdicts.append(Verdict(status="rejected", fault=fault, detail=detail) if fault else Verdict())
-    if any(verdict.fault in ("bump", "motion") for verdict in verdicts):
-        # A move shows too faintly in a dark frame to be sure that it was not affected.
-        doubtful = Verdict(status="rejected", fault=cause or "motion", detail="It was retaken with the rest.")
-        verdicts = [
-            v if shot.mask is not None else doubtful for (shot, *_), v in zip(compared, verdicts, strict=True)
-        ]
+    # A move shows too faintly in the opaque frames at either end, so they share their neighbours' fate.
+    for end, neighbour in ((0, 1), (-1, -2)):
+        if compared[end][0].mask is None and verdicts[neighbour].fault in ("bump", "motion"):
+            verdicts[end] = verdicts[neighbour]
     return {
         shot.file: {"verdict": verdict, "gain": float(gain)}
         for (shot, *_), verdict, gain in zip(compared, verdicts, gains, strict=True)

@@ -20,7 +20,8 @@ from rig.store.records import Slot
 LEAST_TRANSMISSION = 0.5
 """A cell sees a part of the frame while it passes this share of what it does at the centre."""
 
-SMOOTHING_PX = 10
+SMOOTHING_PX, SMOOTHING_SHARE = 10, 0.03
+LEAST_SWEEP_CELLS = 0.03
 ERROR_LIMIT = 0.015
 FLICKER_LIMIT = 0.005
 
@@ -103,7 +104,7 @@ def fit(measured: Measurement) -> Calibration:
 def _smooth(colour: Floats, shape: tuple[int, int]) -> Floats:
     """Reduce a frame to a map with little noise or card texture, keeping its slope at the borders."""
     blocks = block_means(colour, block_grid(shape))
-    width = SMOOTHING_PX * blocks.shape[1] / shape[1]
+    width = min(SMOOTHING_PX / shape[1], SMOOTHING_SHARE) * blocks.shape[1]
     margin = int(3 * width) + 1
     padded = np.pad(blocks, [(margin, margin), (margin, margin), (0, 0)], "reflect", reflect_type="odd")
     return cv2.GaussianBlur(padded, (0, 0), width)[margin:-margin, margin:-margin]
@@ -124,9 +125,8 @@ def _is_turned(gains: Floats, grid: Grid) -> bool:
     """With the panel ahead of the lens, the cells on the right pass most of the light from the right."""
     shares = gains / np.maximum(gains.sum(axis=0), 1e-9)
     centroid = np.tensordot(np.indices(grid.shape).reshape(2, -1), shares, 1)
-    down, across = centroid[:, -1] - centroid[:, 0], centroid[:, :, -1] - centroid[:, :, 0]
-    moves = np.stack([down.mean(axis=1), across.mean(axis=1)], axis=1)
-    return bool(
-        abs(moves).max() > 0.02
-        and (moves.diagonal().min() < -0.01 or abs(moves).max() > moves.diagonal().max())
-    )
+    corners = centroid[:, [0, -1]][:, :, [0, -1]]
+    moves = np.stack([np.diff(corners, axis=axis).mean(axis=(1, 2)) for axis in (1, 2)], axis=1)
+    if abs(moves).max() < LEAST_SWEEP_CELLS:
+        return False
+    return bool(moves.diagonal().min() < -LEAST_SWEEP_CELLS / 2 or abs(moves).max() > moves.diagonal().max())

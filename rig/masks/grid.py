@@ -48,6 +48,12 @@ class Grid(Record):
         down, across = optics.panel_pitch_mm
         return self.spacing_px * down, self.spacing_px * across
 
+    def shared_edges(self, transmissions: Floats) -> Floats:
+        """Count each mask's touching open cells, down and across. Their light interferes."""
+        cells = np.sqrt(np.maximum(transmissions, 0)).reshape(-1, *self.shape) * (self.gap_px == 0)
+        down, across = cells[:, 1:] * cells[:, :-1], cells[:, :, 1:] * cells[:, :, :-1]
+        return np.stack([down.sum((1, 2)), across.sum((1, 2))], axis=1)
+
     def pixels(self, values: Floats | Integers) -> Floats:
         """Spread one value per cell over the grid's own LCD pixels; gaps are 0."""
         cell = np.pad(np.ones((self.cell_px, self.cell_px)), (0, self.gap_px))

@@ -9,8 +9,9 @@ from drivers.lcd.interface import CLEAR
 from rig.arrays import Floats
 from rig.calibrate.blocks import colour_blocks, crop_maps
 from rig.errors import RigError
-from rig.geometry import PanelResponse
+from rig.geometry import WAVELENGTHS_NM, Optics, PanelResponse
 from rig.lightfield.exposures import Exposures
+from rig.masks.grid import Grid
 from rig.picture import Picture, Region
 from rig.progress import UNWATCHED, Progress
 from rig.restore.tiles import in_parallel
@@ -67,6 +68,7 @@ def light_field_exposures(
         gains=None if gains is None else crop_maps(gains, shape, region),
         cell_fill=None if record.conditions is None else grid.cell_px / grid.spacing_px,
         baseline_ratio=down / across,
+        diffraction_px=_diffraction_px(grid, optics, matrix[0]) if optics else 0,
         repeats=len(lit) - len({mask for mask in lit if mask < len(record.masks)}),
     )
     return exposures, region, notes
@@ -114,6 +116,13 @@ def transmissions(record: SetRecord, shots: list[Shot], response: PanelResponse 
     return np.moveaxis(np.array(response.levels)[np.rint(values * CLEAR).astype(int)], -1, 0)
 
 
+def _diffraction_px(grid: Grid, optics: Optics, matrix: Floats) -> float:
+    """Return how far a view's diffraction spreads. Open cells that touch act as a wider, sharper slit."""
+    cell_mm = grid.cell_px * np.mean(optics.panel_pitch_mm)
+    joined = grid.shared_edges(matrix).sum(axis=0).mean() / matrix.sum()
+    return float(WAVELENGTHS_NM[1] * 1e-6 * optics.focal_length_px / cell_mm * (1 - joined))
+
+
 def _chosen_shots(
     shot_set: ShotSet, drop: Collection[int], accept_suspect: bool
 ) -> tuple[list[Shot], list[str]]:
@@ -128,8 +137,7 @@ def _chosen_shots(
     notes = list(record.notes)
     for shot in shot_set.suspects:
         if shot in shots and shot.verdict and shot.verdict.detail not in notes:
-            # Clipped pixels are tracked one by one, so they cannot make a wrong picture.
-            if shot.verdict.fault != "clipping" and not accept_suspect:
+            if shot in shot_set.spoilt and not accept_suspect:
                 raise RigError(
                     f"{shot_set.path(shot)} is suspect. {shot.verdict.detail} "
                     "To process it all the same, pass --accept-suspect."

@@ -92,3 +92,8 @@ class ShotSet:
     @property
     def suspects(self) -> list[Shot]:
         return [shot for shot in self.record.shots if shot.verdict and shot.verdict.status == "suspect"]
+
+    @property
+    def spoilt(self) -> list[Shot]:
+        """The suspect shots that would make a wrong picture. Clipping cannot: it is tracked pixel by pixel."""
+        return [shot for shot in self.suspects if shot.verdict and shot.verdict.fault != "clipping"]
