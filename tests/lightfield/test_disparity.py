@@ -64,13 +64,13 @@ def test_grey_views_in_heavy_noise():
 
 
 def test_noise_from_nearly_dependent_masks_is_not_taken_for_a_surface():
-    views, truth = scene((4, 4))
+    views, truth = light_field([Layer(0.35 + 0.1 * mottle(0), 0.8, (0.4, 0))], (4, 4), SHAPE)
     mix = np.random.default_rng(0).normal(0, 0.3, 16)
     noise = np.multiply.outer(mix, noisy(np.zeros_like(views[0, 0]), 1, seed=1))
     spoilt = views.reshape(noise.shape) + noise
     limited = np.tensordot(noise_limiter(np.outer(mix, mix) + 0.004**2 * np.eye(16), 0.4), spoilt, 1)
     before, after = (estimate_disparity(each.reshape(views.shape)).pixels for each in (spoilt, limited))
-    assert bad_pixels(after, truth, border_px=5) < bad_pixels(before, truth, border_px=5) / 2
+    assert np.median(abs(after - truth)) < 0.07 < 0.3 < np.median(abs(before - truth))
     np.testing.assert_array_equal(noise_limiter(np.diag([1e-6, 1e-6, 1e-4]), 0.4), np.eye(3))
 
 
