@@ -1,0 +1,197 @@
+"""What is always in view: the rig's state above, notices and questions below it, and jobs at the bottom."""
+
+import threading
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
+
+from gui.desk import Desk
+from gui.jobs import Job, Jobs
+from gui.widgets.controls import Label, Line, button, column, plain_tip, row, set_tone
+from gui.widgets.pictures import Thumbnail, mask_image
+from gui.wording import age, duration, in_window_terms
+
+_MOST_JOBS_SHOWN = 3
+_NOTICE_MS = 8000
+
+
+class Chip(QWidget):
+    """A light, a name and one line about a part of the rig. Clicking it opens that part's page."""
+
+    clicked = Signal()
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._light, self.line = Label("●", "muted"), Line(role="muted")
+        self.setLayout(row(self._light, column(Label(name, "strong"), self.line, spacing=0), spacing=8))
+        self._light.setFixedWidth(self._light.sizeHint().width())
+
+    def say(self, text: str, tone: str = "") -> None:
+        self._light.say("●", tone)
+        self.line.say(in_window_terms(text), tone if tone != "good" else "")
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self.clicked.emit()
+
+
+class RigBar(QFrame):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(objectName="header")
+        self._station = desk.station
+        self.panel = Thumbnail(64, 42, "No\nmask")
+        self.panel.setToolTip(plain_tip("The mask now on the panel, as seen from behind the camera."))
+        self.lcd, self.camera, self.calibration = Chip("LCD"), Chip("Camera"), Chip("Calibration")
+        self.simulated = Label("SIMULATED RIG", "badge")
+        self.simulated.setToolTip(
+            plain_tip("No hardware is in use. All that is captured is marked as simulated.")
+        )
+        layout = row(self.panel, spacing=18)
+        layout.setContentsMargins(12, 5, 12, 5)
+        for chip, page, share in (
+            (self.lcd, "rig", 3),
+            (self.camera, "rig", 5),
+            (self.calibration, "calibrate", 4),
+        ):
+            layout.addWidget(chip, share)
+            chip.clicked.connect(lambda page=page: desk.go(page))
+        layout.addLayout(column(None, self.simulated, None, spacing=0))
+        self.setLayout(layout)
+        self.setFixedHeight(54)
+        self._drawn: bytes | None = None
+        timer = QTimer(self, interval=150)
+        timer.timeout.connect(self._show_mask)
+        timer.start()
+        self._station.changed.connect(self._refresh)
+        self._refresh()
+
+    def _show_mask(self) -> None:
+        status = self._station.status
+        bitmap = None if status and status.problems("LCD") and self._station.free else self._station.shown
+        if (drawn := None if bitmap is None else bitmap.tobytes()) != self._drawn:
+            self._drawn = drawn
+            self.panel.show_image(None if bitmap is None else mask_image(bitmap / 3))
+
+    def _refresh(self) -> None:
+        status = self._station.status
+        self.simulated.setVisible(self._station.simulator is not None)
+        if status is None:
+            for chip in (self.lcd, self.camera, self.calibration):
+                chip.say("Checking…" if self._station.connected else "Not connected")
+            return
+        panel = status.settings.lcd
+        if problems := status.problems("LCD"):
+            self.lcd.say(" ".join(problems), "bad")
+        elif self._station.has_lcd:
+            self.lcd.say(f"Contrast {panel.contrast}, settles in {panel.settle_s:.2g} s", "good")
+        else:
+            self.lcd.say("Not in use: fixed aperture")
+        if problems := status.problems("Camera", "Battery"):
+            self.camera.say(" ".join(problems), "bad")
+        else:
+            facts = {finding.subject: finding.message for finding in status.findings}
+            battery = f", battery {facts['Battery']}" if "Battery" in facts else ""
+            self.camera.say(facts["Camera"] + battery, "good")
+        flat = status.standings.get("flat")
+        if status.conditions is None:
+            self.calibration.say("Unknown without the camera")
+        elif flat is None:
+            self.calibration.say("No flat calibration yet", "warn")
+        elif flat.changes:
+            self.calibration.say(f"No longer holds: {'; '.join(flat.changes)}", "warn")
+        else:
+            fit = f"Flat {age(flat.record.age_days)}, fits to {flat.record.prediction_error:.2%}"
+            aligned = status.conditions.pupil_px is not None
+            self.calibration.say(fit if aligned else f"{fit}; not aligned", "good" if aligned else "warn")
+
+
+class NoticeBar(QFrame):
+    """The latest outcome. Good news fades; a refusal stays until it is dismissed or work starts again."""
+
+    def __init__(self) -> None:
+        super().__init__(objectName="notice", visible=False)
+        self.message = Label(wrap=True)
+        self.setLayout(layout := row(margin=6))
+        layout.setContentsMargins(14, 5, 12, 5)
+        layout.addWidget(self.message, 1)
+        layout.addWidget(button("Dismiss", self.hide, "Hide this message."))
+        self._fading = QTimer(self, singleShot=True, interval=_NOTICE_MS)
+        self._fading.timeout.connect(self.hide)
+
+    def say(self, message: str, tone: str) -> None:
+        self.message.setText(message)
+        set_tone(self, tone)
+        self.setVisible(bool(message))
+        self._fading.start() if tone == "good" else self._fading.stop()
+
+
+class QuestionBar(QFrame):
+    """A run's request to the operator. It blocks nothing, so the other pages stay in reach."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(objectName="notice", visible=False)
+        self.setProperty("tone", "warn")
+        self._met = threading.Event()
+        self.message = Label(role="strong", wrap=True)
+        self.proceed = button("Continue", lambda: self._met.set(), "It is done: carry on.", primary=True)
+        self.setLayout(layout := row())
+        layout.setContentsMargins(14, 7, 12, 7)
+        layout.addWidget(self.message, 1)
+        layout.addWidget(self.proceed)
+        desk.station.asked.connect(self._ask)
+
+    def _ask(self, message: str, met: threading.Event) -> None:
+        self._met = met
+        self.message.setText(message)
+        self.setVisible(bool(message))
+        self.proceed.setFocus()
+
+
+class JobRow(QWidget):
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__(visible=False)
+        self.job: Job | None = None
+        self.title, self.stage, self.left = Label(role="strong"), Line(role="muted"), Label(role="muted")
+        self.bar = QProgressBar(maximum=1000, textVisible=False)
+        self.bar.setFixedWidth(220)
+        self.left.setMinimumWidth(84)
+        self.cancel = button(
+            "Cancel",
+            lambda: self.job and jobs.cancel(self.job),
+            "Stop at the next clean point. Nothing captured is lost.",
+        )
+        self.setLayout(layout := row(self.title, self.stage, self.bar, self.left, self.cancel, spacing=10))
+        layout.setStretch(1, 1)
+
+    def show_job(self, job: Job | None) -> None:
+        self.job = job
+        self.setVisible(job is not None)
+        if job:
+            stopping, left_s = job.progress.cancelled, job.seconds_left
+            self.title.setText(job.title)
+            stage = "Stopping…" if stopping else "Paused" if job.paused_s else job.stage
+            self.stage.say(in_window_terms(stage))
+            self.bar.setValue(round(1000 * job.fraction))
+            self.left.setText("" if left_s is None else f"{duration(left_s)} left")
+            self.cancel.setEnabled(not stopping)
+
+
+class JobBar(QFrame):
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__(objectName="footer", minimumHeight=36)
+        self._jobs = jobs
+        self.rows = [JobRow(jobs) for _ in range(_MOST_JOBS_SHOWN)]
+        self.idle = Line(role="muted")
+        self.setLayout(layout := column(*self.rows, self.idle, spacing=2))
+        layout.setContentsMargins(14, 3, 12, 3)
+        jobs.changed.connect(self._refresh)
+        jobs.progressed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        shown = self._jobs.shown
+        for index, line in enumerate(self.rows):
+            line.show_job(shown[index] if index < len(shown) else None)
+        more = len(shown) - len(self.rows)
+        self.idle.say(f"and {more} more" if shown else "Nothing is running.")
+        self.idle.setVisible(more > 0 or not shown)

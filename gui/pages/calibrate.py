@@ -1,0 +1,202 @@
+"""The calibrations, step by step."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QIcon, QImage, QPainter
+from PySide6.QtWidgets import QGridLayout, QListWidget, QPushButton, QStackedWidget
+
+from gui import theme
+from gui.desk import Desk
+from gui.pages.page import Page
+from gui.pages.rail import RailPanel
+from gui.widgets.controls import STRETCH, Label, button, column, framed, heading, note, row, side_panel
+from gui.widgets.fields import Form, Text
+from gui.widgets.pictures import untinted
+from gui.widgets.plots import Plot
+from gui.wording import age, in_window_terms
+from rig.acquire.bench import Bench
+from rig.acquire.shortcuts import run_calibration
+from rig.acquire.status import Standing
+from rig.acquire.steps import SCENE, CalibrationFailed
+from rig.progress import Progress
+from rig.store.calibrations import CalibrationRecord
+from rig.store.records import CalibrationKind
+
+STEPS: dict[CalibrationKind, tuple[str, str]] = {
+    "alignment": (
+        "Alignment",
+        "Finds the lens's pupil on the panel, and which way round the panel is mounted. Without it, near and "
+        "far may be swapped. Do it again whenever the panel has been moved.",
+    ),
+    "contrast": (
+        "Contrast",
+        "Sweeps the panel's contrast and keeps the one that gives the least noisy views.",
+    ),
+    "settling": (
+        "Settling time",
+        "Finds how long the liquid crystal takes to change. It is slower in a cold room.",
+    ),
+    "sensor": (
+        "Sensor",
+        "Measures noise against signal, and the level at which the sensor really clips. You will be asked to cap the lens.",
+    ),
+    "flat": (
+        "Flat and opaque",
+        "Measures white balance, leakage through the opaque panel, both greys, and each cell's light across the "
+        "frame, for the grid on the Masks page. Do it again after changing the focus, the iris or the lamp.",
+    ),
+}
+_PLOT_COLUMNS = 2
+
+
+class CalibratePage(Page):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._failures: dict[CalibrationKind, CalibrationRecord] = {}
+        self._plotted: CalibrationRecord | None = None
+        self.steps = QListWidget(iconSize=QSize(12, 12))
+        self.steps.addItems([""] * len(STEPS) + ["6  PSF rail\nFor depth; optional"])
+        self.steps.setCurrentRow(0)
+        self.steps.setFixedHeight(6 * (2 * self.fontMetrics().height() + 14))
+        self.steps.currentRowChanged.connect(self.refresh)
+        self._title, self._purpose = Label(role="title"), note()
+        self.outcome, self.summary = Label(role="strong", wrap=True), Label(wrap=True)
+        self.plots: list[Plot] = []
+        self._plot_grid = QGridLayout(spacing=10)
+        self.run_button = button(
+            "Run this step", lambda: self._run(self._kind), "Calibrations are kept and reused.", primary=True
+        )
+        self.all_button = button(
+            "Run steps 1 to 5", lambda: self._run(*STEPS), "Each relies on those before it."
+        )
+        self.lamp = Form(
+            lamp=("Lamp", Text("Any name"), "A name for the light in use. Flat calibrations are tied to it.")
+        )
+        self.lamp.changed.connect(lambda: desk.preferences.setValue("lamp", self.lamp["lamp"].value()))
+        self.rail = RailPanel(desk)
+        verdict = framed(column(self.outcome, self.summary, margin=12), "card")
+        step = column(
+            row(self._title, STRETCH, self.run_button),
+            self._purpose,
+            verdict,
+            self._plot_grid,
+            STRETCH,
+            spacing=10,
+        )
+        step.setStretch(3, 1000)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(framed(step))
+        self._stack.addWidget(self.rail)
+        needs = note(
+            "Steps 1 to 5 need an evenly lit white card that fills the frame, and the lens wide open."
+        )
+        self.arrange(
+            column(self._stack), side_panel(heading("Steps"), self.steps, self.all_button, needs, self.lamp)
+        )
+
+    @property
+    def _kind(self) -> CalibrationKind:
+        return list(STEPS)[min(self.steps.currentRow(), len(STEPS) - 1)]
+
+    def main_button(self) -> QPushButton:
+        return self.rail.shoot_button if self._stack.currentIndex() else self.run_button
+
+    def take(self, folder: Path) -> None:
+        self.steps.setCurrentRow(len(STEPS))
+        self.rail.open_rail(folder)
+
+    def refresh(self) -> None:
+        station = self.desk.station
+        for control in (self.run_button, self.all_button):
+            control.setEnabled(station.free and station.has_lcd)
+        self.lamp.set_values({"lamp": self.desk.lamp})
+        for index, kind in enumerate(STEPS):
+            words, tone, _ = self._state(kind)
+            self.steps.item(index).setText(f"{index + 1}  {STEPS[kind][0]}\n{words}")
+            self.steps.item(index).setIcon(_light(tone))
+        self.steps.item(len(STEPS)).setIcon(_light(self.rail.tone))
+        self._stack.setCurrentIndex(int(self.steps.currentRow() == len(STEPS)))
+        self.rail.refresh()
+        self._show_step()
+
+    def _state(self, kind: CalibrationKind) -> tuple[str, str, Standing | None]:
+        status = self.desk.station.status
+        standing, failure = status.standings.get(kind) if status else None, self._failures.get(kind)
+        if failure and not (standing and standing.record.created > failure.created):
+            return "Failed", "bad", Standing(failure)
+        if standing is None:
+            return "Not done yet", "faint", None
+        if standing.changes:
+            return "No longer holds", "warn", standing
+        return f"Passed {age(standing.record.age_days)}", "good", standing
+
+    def _show_step(self) -> None:
+        words, tone, standing = self._state(self._kind)
+        self._title.setText(STEPS[self._kind][0])
+        self._purpose.setText(STEPS[self._kind][1])
+        record = standing.record if standing else None
+        if standing and record:
+            detail = record.cure or "; ".join(standing.changes)
+            self.outcome.say(in_window_terms(f"{words}: {detail}" if detail else f"{words}."), tone)
+            fit = f" A mask that was not fitted is predicted to {record.prediction_error:.2%}."
+            self.summary.setText(record.summary + fit * (record.prediction_error < 1))
+        else:
+            self.outcome.say(f"{words}.")
+            self.summary.setText(
+                'Press "Run this step". Its plots and its verdict will appear here.'
+                if self.desk.station.connected
+                else "Connect a rig, or start the simulator, on the Rig page."
+            )
+        if record != self._plotted:
+            self._plot(record)
+
+    def _plot(self, record: CalibrationRecord | None) -> None:
+        self._plotted, curves = record, record.curves if record else ()
+        while len(self.plots) < len(curves):
+            self._plot_grid.addWidget(plot := Plot(), *divmod(len(self.plots), _PLOT_COLUMNS))
+            self.plots.append(plot)
+        for index, plot in enumerate(self.plots):
+            plot.setVisible(index < len(curves))
+        for plot, curve in zip(self.plots, curves, strict=False):
+            plot.start(curve.title, curve.x_label, curve.y_label)
+            plot.points(curve.x, curve.y)
+            if list(curve.x) == sorted(set(curve.x)):
+                plot.line(curve.x, curve.y)
+
+    def _run(self, *kinds: CalibrationKind) -> None:
+        desk, grid, lamp = self.desk, self.desk.masks("light-field").grid, self.desk.lamp
+
+        def calibrate(bench: Bench, progress: Progress) -> None:
+            try:
+                run_calibration(bench, *kinds, lamp=lamp, grid=grid, progress=progress)
+            finally:
+                if bench.simulator:
+                    bench.operator(SCENE)
+
+        def passed(_: object) -> None:
+            self.steps.setCurrentRow(list(STEPS).index(kinds[-1]))
+            desk.tell(
+                "The calibration passed."
+                + " Take the white card away before you capture." * (not desk.station.simulator)
+            )
+
+        def failed(error: Exception) -> None:
+            if isinstance(error, CalibrationFailed):
+                self._failures[error.record.kind] = error.record
+                self.steps.setCurrentRow(list(STEPS).index(error.record.kind))
+            desk.refuse(error)
+
+        desk.tell("")
+        desk.station.run("Calibrating", calibrate, passed, failed=failed)
+
+
+def _light(tone: str) -> QIcon:
+    image = QImage(48, 48, QImage.Format.Format_ARGB32)
+    image.fill("transparent")
+    with QPainter(image) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen("transparent")
+        painter.setBrush(theme.colour(tone))
+        painter.drawEllipse(4, 4, 40, 40)
+    return untinted(image)

@@ -1,0 +1,272 @@
+"""Framing, focus and exposure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
+from PySide6.QtGui import QHideEvent, QPainter
+from PySide6.QtWidgets import QProgressBar, QPushButton
+
+from drivers.camera.interface import Exposure
+from gui.desk import Desk
+from gui.jobs import Job
+from gui.pages.page import Page, tabs
+from gui.widgets.controls import (
+    STRETCH,
+    Label,
+    Line,
+    Segments,
+    button,
+    column,
+    heading,
+    note,
+    row,
+    side_panel,
+)
+from gui.widgets.fields import Choice, Form, Tick
+from gui.widgets.pictures import PictureView, Thumbnail, as_image, outline
+from gui.widgets.plots import Plot
+from rig.acquire import live
+from rig.acquire.bench import Bench
+from rig.arrays import Integers
+from rig.processing.looks import Shares
+from rig.progress import Progress
+from rig.units import format_seconds
+
+_FRAME_MS = 40
+_COLOURS = {"red": "#ef5350", "green": "#3dbb73", "blue": "#4a8ff0"}
+
+
+@dataclass(frozen=True)
+class _Frame:
+    shown: Integers
+    loupe: Integers
+    score: float
+    halves: live.HalfApertures | None
+
+
+class LivePage(Page):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.point, self.peak = (0.5, 0.5), 0.0
+        self._fetching: Job | None = None
+        self._corner = QPointF()
+        self.view = PictureView()
+        self.view.overlay = self._paint_marks
+        self.start_button = button(
+            "Live view",
+            self._toggled,
+            "Start or stop. It warms the sensor, so it stops when you leave this page.",
+        )
+        self.start_button.setCheckable(True)
+        self.aperture = Segments(
+            {
+                "open": ("Panel clear", "The whole lens, where focus is most critical."),
+                "halves": ("Half apertures", "Left and right halves in turn. What is in focus stands still."),
+                "as is": ("As it is", "Leave the mask that is on the panel."),
+            }
+        )
+        self.peaking = Tick("Peaking", tip="Paint sharp edges red.")
+        self.loupe = Thumbnail(288, 220, "Click the picture to place the loupe.")
+        self.score, self._held, self.advice = (
+            Label("–", "figure"),
+            Label(role="muted"),
+            Label(role="strong", wrap=True),
+        )
+        self._meter = QProgressBar(maximum=1000, textVisible=False)
+        self.exposure = Form(
+            shutter_s=("Shutter", Choice(), "The camera's shutter time, in seconds."),
+            iso=("ISO", Choice(), "The camera's sensitivity. The sensor calibration is tied to it."),
+            f_number=("Iris", Choice(), "Keep it wide open, or it cuts the corners of the grid."),
+        )
+        self.meter_button = button(
+            "Meter", lambda: self._take_raw(False), "Take a RAW frame through the brightest mask of the set."
+        )
+        self.auto_button = button(
+            "Set automatically",
+            lambda: self._take_raw(True),
+            "Find the longest shutter time that leaves headroom.",
+        )
+        self.histogram, self.clipping = (
+            Plot("", "Share of RAW white", "log₁₀ pixels"),
+            note("Meter to see the RAW histogram."),
+        )
+        self.histogram.setFixedHeight(210)
+        self._region = Line(role="muted")
+        self._whole_button = button("Whole frame", lambda: desk.set_region(None), "Forget the region.")
+        self._timer = QTimer(self, interval=_FRAME_MS)
+        self._timer.timeout.connect(self._fetch)
+        self.aperture.changed.connect(self._reset_peak)
+        self.exposure.edited.connect(self._set_exposure)
+        self.view.clicked.connect(self._place_loupe)
+        self.view.pressed.connect(self._begin_region)
+        self.view.dragged.connect(self._stretch_region)
+        desk.region_changed.connect(self.refresh)
+        focus = side_panel(
+            self.loupe,
+            heading("Focus score"),
+            row(self.score, self._held, STRETCH, button("Reset", self._reset_peak, "Forget the peak."), spacing=10),
+            self._meter,
+            self.advice,
+            note("Turn the ring until the score peaks. Half apertures also say which way to turn. "
+                 "Then enter the distance on the Rig page."),
+        )  # fmt: skip
+        exposure = side_panel(
+            self.exposure,
+            row(self.meter_button, self.auto_button),
+            heading("RAW histogram"),
+            self.histogram,
+            self.clipping,
+        )
+        self._tabs = tabs(Focus=focus, Exposure=exposure)
+        tools = row(self.start_button, self.aperture, self.peaking, STRETCH, spacing=14)
+        bottom = row(self._region, self._whole_button)
+        bottom.setStretch(0, 1)
+        self.arrange(column(tools, self.view, bottom, spacing=8), self._tabs)
+
+    def main_button(self) -> QPushButton:
+        return self.start_button
+
+    def refresh(self) -> None:
+        station, region = self.desk.station, self.desk.region
+        info, exposure = (station.status.info, station.status.exposure) if station.status else (None, None)
+        self.view.empty = (
+            'Press "Live view" to frame and focus.'
+            if station.connected
+            else "Connect a rig, or start the simulator, on the Rig page."
+        )
+        self.view.update()
+        self.start_button.setEnabled(station.free)
+        self.aperture.setEnabled(station.has_lcd)
+        self.meter_button.setEnabled(station.free)
+        for control in (self.auto_button, self.exposure):
+            control.setEnabled(station.free and bool(info and info.shutter_choices_s))
+        if not station.free:
+            self._stop()
+        elif info and exposure:
+            self.exposure["shutter_s"].offer(
+                {time: format_seconds(time) for time in sorted(info.shutter_choices_s)}
+            )
+            self.exposure["iso"].offer({iso: str(iso) for iso in info.iso_choices})
+            self.exposure["f_number"].offer({stop: f"f/{stop:g}" for stop in info.f_number_choices})
+            self.exposure.set_values(vars(exposure))
+        self._whole_button.setEnabled(region is not None)
+        self._region.say(
+            f"Region to process: {region.width:.0%} × {region.height:.0%} of the frame."
+            if region
+            else "Drag on the picture to choose a region to process. Without one, all that every cell can see is processed."
+        )
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._stop()
+
+    def _toggled(self) -> None:
+        self._timer.start() if self.start_button.isChecked() else self._stop()
+
+    def _stop(self) -> None:
+        self._timer.stop()
+        self.start_button.setChecked(False)
+        if self._fetching:
+            self._fetching.progress.cancel()
+
+    def _fetch(self) -> None:
+        """Ask for a frame only once the last has come, so that what is shown is always the newest."""
+        aperture = self.aperture.value() if self.desk.station.has_lcd else "as is"
+        point, peaking = self.point, self.peaking.value()
+
+        def fetch(bench: Bench, progress: Progress) -> _Frame:
+            halves = live.compare_half_apertures(bench, point, progress) if aperture == "halves" else None
+            picture = (
+                halves.left
+                if halves
+                else (live.open_live_picture if aperture == "open" else live.live_picture)(bench)
+            )
+            shown = halves.anaglyph if halves else live.with_peaking(picture) if peaking else picture
+            patch = live.loupe_region(picture.shape, point).slices
+            return _Frame(shown, shown[patch], live.focus_score(picture[patch]), halves)
+
+        def failed(error: Exception) -> None:
+            self._stop()
+            self.desk.refuse(error)
+
+        def ended() -> None:
+            self._fetching = None
+
+        if self._fetching is None:
+            self._fetching = self.desk.station.run("", fetch, self._show_frame, failed=failed, ended=ended)
+
+    def _show_frame(self, frame: _Frame) -> None:
+        self.view.caption = "Left half in red, right half in cyan" if frame.halves else "Live view"
+        self.view.show_picture(frame.shown)
+        self.loupe.show_image(as_image(frame.loupe))
+        self.peak = max(self.peak, frame.score)
+        self.score.setText(f"{frame.score:.1f}")
+        self._held.setText(f"peak {self.peak:.1f}")
+        self._meter.setValue(round(1000 * frame.score / (self.peak or 1)))
+        status = self.desk.station.status
+        aligned = status and status.conditions and status.conditions.pupil_px
+        doubt = "" if aligned else " The direction is assumed until the alignment is calibrated."
+        self.advice.setText(frame.halves.advice + doubt if frame.halves else "")
+
+    def _reset_peak(self) -> None:
+        self.peak = 0.0
+
+    def _shares(self, at: QPointF) -> tuple[float, float]:
+        assert self.view.picture is not None
+        return at.y() / self.view.picture.shape[0], at.x() / self.view.picture.shape[1]
+
+    def _place_loupe(self, at: QPointF) -> None:
+        self.point, self.peak = self._shares(at), 0.0
+        self.view.update()
+
+    def _begin_region(self, at: QPointF) -> None:
+        self._corner = at
+
+    def _stretch_region(self, at: QPointF) -> None:
+        box = QRectF(self._corner, at).normalized()
+        self.desk.set_region(
+            Shares(*self._shares(box.topLeft()), *self._shares(QPointF(box.width(), box.height())))
+        )
+
+    def _paint_marks(self, painter: QPainter) -> None:
+        assert self.view.picture is not None
+        height, width = shape = self.view.picture.shape[:2]
+        top, left, side, _ = live.loupe_region(shape, self.point)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(outline("white"))
+        painter.drawRect(QRectF(left, top, side, side))
+        if region := self.desk.region:
+            painter.setPen(outline("#f2b632", 2))
+            painter.drawRect(
+                QRectF(region.left * width, region.top * height, region.width * width, region.height * height)
+            )
+
+    def _set_exposure(self, key: str) -> None:
+        wanted = Exposure(**{key: self.exposure[key].value()})
+        self.desk.station.run("Setting the exposure", lambda bench, _: bench.camera.set_exposure(wanted))
+
+    def _take_raw(self, automatic: bool) -> None:
+        masks = self.desk.masks("light-field")
+        self.desk.station.run(
+            "Metering",
+            lambda bench, progress: live.meter_frame(bench, masks, automatic=automatic, progress=progress),
+            self._show_metering,
+        )
+
+    def _show_metering(self, metering: live.Metering) -> None:
+        self.view.caption = "RAW frame; clipped pixels are magenta"
+        self.view.show_picture(metering.shown)
+        self.histogram.start("", "Share of RAW white", "log₁₀ pixels")
+        levels, heights = (
+            (np.arange(live.HISTOGRAM_BINS) + 0.5) / live.HISTOGRAM_BINS,
+            np.log10(1 + metering.counts),
+        )
+        for counts, colour in zip(heights, _COLOURS.values(), strict=True):
+            self.histogram.line(levels, counts, colour)
+        self.histogram.line([metering.clip_level] * 2, [0, heights.max()], "#e040e0")
+        shares = [
+            f"{share:.2%} of {name}" for name, share in zip(_COLOURS, metering.clipped, strict=True) if share
+        ]
+        self.clipping.say(
+            f"Clipped: {', '.join(shares)}." if shares else "Nothing clips.", "bad" if shares else "good"
+        )

@@ -1,0 +1,372 @@
+"""Painting, generating and judging masks."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QSignalBlocker, QSize
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QPushButton
+
+from drivers.lcd.interface import CLEAR, OPAQUE
+from gui.desk import Desk, Purpose
+from gui.pages.board import BoardPanel
+from gui.pages.page import Page, tabs
+from gui.widgets import dialogs
+from gui.widgets.controls import STRETCH, Segments, button, column, heading, note, row, side_panel
+from gui.widgets.fields import Choice, Form, Number, Tick
+from gui.widgets.mask_canvas import MaskCanvas
+from gui.widgets.mask_figures import BlurStrip, MaskFigures, Remarks
+from gui.widgets.pictures import mask_icon
+from rig.acquire.live import mask_bitmap
+from rig.files.masksets import load_mask_set, placed_grid, save_mask_set
+from rig.limits import MAX_GRID_SIDE
+from rig.masks import codes, editing, sets
+from rig.masks.appraisal import blurs_by_depth, judge_codes
+from rig.masks.code_search import design_codes
+from rig.masks.grid import Grid
+from rig.masks.light import RigModel
+from rig.masks.maskset import MaskSet
+from rig.masks.present import present_rig
+from rig.masks.schemes import Scheme
+from rig.masks.scoring import score_set
+from rig.masks.search import best_set
+from rig.masks.wave import tells_sides
+from rig.progress import Progress
+
+_KINDS: dict[Purpose, dict[str, str]] = {
+    "light-field": {
+        "default": "Low-noise cyclic set",
+        "paper": "The paper's 5 of 9",
+        "scan": "One cell at a time",
+        "blank": "Blank",
+    },
+    "coded": {"pair": "The usual pair", "single": "The usual single code", "blank": "Blank"},
+}
+_SCHEMES = {
+    Scheme.PAIR: "Pair of shots",
+    Scheme.SINGLE: "One shot",
+    Scheme.PER_CHANNEL: "Per colour, two shots",
+}
+_LEVELS = {3: "Clear", 2: "Light grey", 1: "Dark grey", 0: "Opaque"}
+_FILES = "Masks (*.csv *.png)"
+
+
+class Draft(NamedTuple):
+    """A step in the history. `cell_px` is the cell brush, which outlasts a split into pixels."""
+
+    masks: MaskSet
+    index_shown: int
+    cell_px: int
+
+
+class MasksPage(Page):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._done = {purpose: [_fresh(desk.masks(purpose))] for purpose in _KINDS}
+        self._undone: dict[Purpose, list[Draft]] = {purpose: [] for purpose in _KINDS}
+        self._stroking, self._rig, self._rig_words = False, RigModel(), ""
+        self._status_judged: object = ()
+        self.purpose = Segments(
+            {
+                "light-field": ("Light-field set", "Masks that multiplex the views."),
+                "coded": ("Depth codes", "Masks whose blur tells depth."),
+            }
+        )
+        self.brush = Segments(
+            {
+                "cell": ("Cell", "Paint whole cells."),
+                "pixel": ("Pixel", "Paint single LCD pixels of a depth code."),
+            }
+        )
+        self.level = Segments(
+            {
+                level: ("", f"Paint {name.lower()}. The right button paints opaque.")
+                for level, name in _LEVELS.items()
+            }
+        )
+        for level, swatch in self.level.buttons.items():
+            swatch.setIcon(mask_icon(np.full((1, 1), level / CLEAR)))
+            swatch.setAccessibleName(_LEVELS[level])
+        self.undo_button = button("Undo", self.undo, "Take back the last change (Ctrl+Z).")
+        self._redo_button = button("Redo", self.redo, "Make it again (Ctrl+Shift+Z).")
+        self.canvas, self.figures, self.blurs = MaskCanvas(), MaskFigures(), BlurStrip()
+        self.strip = QListWidget(iconSize=QSize(36, 36), uniformItemSizes=True)
+        self.strip.setFixedWidth(92)
+        self.design = Form(
+            kind=("Start from", Choice(), "A ready-made set."),
+            rows=("Rows", Number(3, 1, MAX_GRID_SIDE), "Cells down the grid."),
+            cols=("Columns", Number(3, 1, MAX_GRID_SIDE), "Cells across the grid."),
+            cell_px=(
+                "Cell size",
+                Number(0, 0, 104, "px", blank="To fit 30 px"),
+                "A cell's side, in LCD pixels.",
+            ),
+        )
+        self.search = Form(
+            shots=(
+                "Shots",
+                Number(0, 0, 1000, blank="One per cell"),
+                "Fewer shots than cells trade quality for time.",
+            ),
+            scheme=(
+                "Scheme",
+                Choice(_SCHEMES),
+                "The panel has no colour, so per-colour codes take two exposures.",
+            ),
+            greys=("", Tick("Use the two greys"), "Let the search use the panel's middle levels."),
+        )
+        self.optimise_button = button(
+            "Optimise", self._optimise, "Search for the best masks on this grid, for this rig."
+        )
+        self.show_button = button(
+            "Show on the panel", self._show_on_panel, "Put the selected mask on the LCD.", primary=True
+        )
+        self.board = BoardPanel(desk, lambda: self.draft[:2])
+        self._connect()
+        self._lay_out()
+        self._change_purpose()
+
+    @property
+    def draft(self) -> Draft:
+        return self._done[self.purpose.value()][-1]
+
+    def main_button(self) -> QPushButton:
+        return self.show_button
+
+    def refresh(self) -> None:
+        station = self.desk.station
+        self.show_button.setEnabled(station.free and station.has_lcd)
+        self.optimise_button.setEnabled(not self.desk.jobs.busy("processing"))
+        self.board.refresh()
+        status = station.status and (station.status.standings, station.status.settings)
+        if status != self._status_judged:
+            self._status_judged, simulator = status, station.simulator
+            focus_m = simulator.optics.focus_m if simulator else None
+            self.desk.jobs.newest(
+                (self, "rig"),
+                lambda: present_rig(simulated=bool(simulator), focus_m=focus_m),
+                self._judge_for,
+            )
+
+    def take(self, path: Path) -> None:
+        self._commit(_fresh(load_mask_set(path)))
+
+    def undo(self) -> None:
+        if len(done := self._done[self.purpose.value()]) > 1:
+            self._undone[self.purpose.value()].append(done.pop())
+            self._publish()
+
+    def redo(self) -> None:
+        if undone := self._undone[self.purpose.value()]:
+            self._done[self.purpose.value()].append(undone.pop())
+            self._publish()
+
+    def _connect(self) -> None:
+        self.purpose.changed.connect(self._change_purpose)
+        self.canvas.touched.connect(self._paint)
+        self.canvas.lifted.connect(self._lift)
+        self.strip.currentRowChanged.connect(self._select)
+        self.search.changed.connect(self._change_scheme)
+
+    def _lay_out(self) -> None:
+        tools = row(
+            self.purpose,
+            STRETCH,
+            self.brush,
+            self.level,
+            STRETCH,
+            self.undo_button,
+            self._redo_button,
+            spacing=8,
+        )
+        editor = row(self.strip, self.canvas, self.figures, spacing=8)
+        design = side_panel(
+            self.show_button,
+            row(
+                button("Duplicate", lambda: self._edit(editing.duplicated), "Add a copy of the selected mask."),
+                button("Invert", lambda: self._edit(editing.inverted), "Swap clear and opaque in the selected mask."),
+                button("Remove", lambda: self._edit(editing.removed), "Take the selected mask out of the set."),
+            ),
+            heading("Generate"), self.design, button("Generate", self._generate, "Replace the masks. This can be undone."),
+            heading("Search"), self.search, self.optimise_button,
+            heading("Files"),
+            row(
+                button("Open…", lambda: self._open(dialogs.ask_file(self, "Open masks", _FILES)), "A CSV file or a PNG picture."),
+                button("Open folder…", lambda: self._open(dialogs.ask_folder(self, "Open masks")), "A folder of PNG pictures."),
+                button("Save…", self._save, "As CSV, or as PNG pictures of the whole panel."),
+            ),
+            note("The Capture page shoots the masks that are here."),
+        )  # fmt: skip
+        stage = column(tools, editor, self.blurs, spacing=8)
+        stage.setStretch(1, 1)
+        self.arrange(stage, tabs(Design=design, Panel=side_panel(self.board)))
+
+    def _change_purpose(self) -> None:
+        coded, grid = self.purpose.value() == "coded", self.draft.masks.grid
+        self.design["kind"].offer(_KINDS[self.purpose.value()])
+        self.design.set_values({"rows": grid.rows, "cols": grid.cols} if grid.cell_px > 1 else {})
+        self.search.show_only(["scheme" if coded else "shots", "greys"])
+        # Each cell of a light-field set is one view, so its pixels cannot differ.
+        self.brush.buttons["pixel"].setEnabled(coded)
+        self.brush.set_value("cell")
+        self._show()
+
+    def _change_scheme(self) -> None:
+        self.desk.scheme = self.search["scheme"].value()
+        self.desk.masks_changed.emit()
+        self._appraise()
+
+    def _commit(self, draft: Draft, purpose: Purpose | None = None) -> None:
+        if purpose and purpose != self.purpose.value():
+            self.purpose.buttons[purpose].click()
+        self._done[self.purpose.value()].append(draft)
+        self._undone[self.purpose.value()].clear()
+        self._publish()
+
+    def _publish(self) -> None:
+        self.desk.set_masks(self.purpose.value(), self.draft.masks)
+        self._show()
+
+    def _paint(self, y_px: int, x_px: int, erase: bool) -> None:
+        masks, index, cell_px = draft = self.draft
+        brush_px = cell_px if self.brush.value() == "cell" else 1
+        changed = editing.painted(masks, index, y_px, x_px, OPAQUE if erase else self.level.value(), brush_px)
+        if not np.array_equal(changed.values, masks.values):
+            if self._stroking:  # one stroke is one step to undo
+                self._done[self.purpose.value()].pop()
+            self._stroking = True
+            self._commit(draft._replace(masks=changed))
+
+    def _lift(self) -> None:
+        self._stroking = False
+
+    def _select(self, index: int) -> None:
+        self._done[self.purpose.value()][-1] = self.draft._replace(index_shown=max(index, 0))
+        self._show_selected()
+
+    def _edit(self, edit: Callable[[MaskSet, int], MaskSet]) -> None:
+        masks, index, cell_px = self.draft
+        with self.desk.refusals():
+            masks = edit(masks, index)
+            self._commit(Draft(masks, min(index, len(masks) - 1), cell_px))
+
+    def _grid(self) -> Grid:
+        return placed_grid(*(self.design[key].value() for key in ("rows", "cols", "cell_px")))
+
+    def _generate(self) -> None:
+        kind, cell_px = self.design["kind"].value(), self.design["cell_px"].value()
+        if kind in ("pair", "single", "paper"):
+            rows, cols = (3, 3) if kind == "paper" else codes.CODE_GRID.shape
+            self.design.set_values({"rows": rows, "cols": cols})
+        shape, purpose = (self.design["rows"].value(), self.design["cols"].value()), self.purpose.value()
+        makers = {
+            "default": lambda: sets.default_set(*shape),
+            "scan": lambda: sets.scan_set(*shape),
+            "paper": sets.paper_set,
+            "pair": lambda: codes.code_pair().values,
+            "single": lambda: codes.single_code().values,
+            "blank": lambda: np.zeros(shape).ravel(),
+        }
+        self.desk.jobs.newest(
+            (self, "generate"),
+            lambda: MaskSet(placed_grid(*shape, cell_px), makers[kind]()),
+            lambda masks: self._commit(_fresh(masks), purpose),
+        )
+
+    def _optimise(self) -> None:
+        purpose, wanted, rig = self.purpose.value(), self.search.values(), self._rig
+
+        def search(progress: Progress) -> MaskSet:
+            if purpose == "coded":
+                return design_codes(wanted["scheme"], grid, rig, greys=wanted["greys"], progress=progress)
+            return best_set(
+                grid, wanted["shots"] or grid.cells, rig, greys=wanted["greys"], progress=progress
+            )
+
+        with self.desk.refusals():
+            grid = self._grid()
+            self.desk.jobs.start(
+                "processing",
+                "Optimising masks",
+                search,
+                lambda masks: self._commit(_fresh(masks), purpose),
+                preview=lambda masks: self._draw(masks, 0),
+                ended=self._show,
+            )
+
+    def _open(self, path: Path | None) -> None:
+        if path:
+            with self.desk.refusals():
+                self.take(path)
+
+    def _save(self) -> None:
+        masks = self.draft.masks
+        if path := dialogs.ask_new_file(
+            self, "Save masks", "masks.csv", "Table (*.csv);;Pictures of the panel (*.png)"
+        ):
+            # A picture holds one mask, so a set of them becomes a folder of that name.
+            path = path.with_suffix("") if path.suffix.lower() == ".png" and len(masks) > 1 else path
+            with self.desk.refusals():
+                save_mask_set(masks, path)
+                self.desk.tell(f"Saved {path}.")
+
+    def _show_on_panel(self) -> None:
+        masks, index, _ = self.draft
+        self.desk.station.run(
+            "Showing a mask", lambda bench, _: bench.panel.show(mask_bitmap(bench, masks, index))
+        )
+
+    def _show(self) -> None:
+        masks, index, _ = self.draft
+        with QSignalBlocker(self.strip):
+            if self._stroking and self.strip.count() == len(masks):
+                self.strip.item(index).setIcon(mask_icon(masks.values[index].reshape(masks.grid.shape)))
+            else:
+                self.strip.clear()
+                for number, values in enumerate(masks.values, 1):
+                    self.strip.addItem(
+                        QListWidgetItem(mask_icon(values.reshape(masks.grid.shape)), str(number))
+                    )
+                self.strip.setCurrentRow(index)
+        self.undo_button.setEnabled(len(self._done[self.purpose.value()]) > 1)
+        self._redo_button.setEnabled(bool(self._undone[self.purpose.value()]))
+        self._show_selected()
+
+    def _show_selected(self) -> None:
+        self._draw(*self.draft[:2])
+        self._appraise()
+
+    def _draw(self, masks: MaskSet, index: int) -> None:
+        status = self.desk.station.status
+        standing = status.standings.get("alignment") if status else None
+        found = standing.record.alignment if standing and not standing.changes else None
+        self.canvas.show_mask(masks, index, self._rig.optics, found.pupil_radius_mm if found else None)
+
+    def _judge_for(self, present: tuple[RigModel, str]) -> None:
+        self._rig, self._rig_words = present
+        self._show_selected()
+
+    def _appraise(self) -> None:
+        (masks, index, _), rig, scheme = self.draft, self._rig, self.desk.scheme
+        words, coded = f"{self._rig_words} Focus: {rig.optics.focus_m:g} m.", self.purpose.value() == "coded"
+
+        def score() -> tuple[object, Remarks]:
+            if coded:
+                return judge_codes(masks, rig, scheme), Remarks(words, tells_sides(masks))
+            return score_set(masks, rig), Remarks(words)
+
+        jobs = self.desk.jobs
+        jobs.newest(
+            self.figures, score, lambda found: self.figures.show_score(*found), self.figures.show_refusal
+        )
+        jobs.newest(
+            self.blurs,
+            lambda: blurs_by_depth(masks, index, rig),
+            self.blurs.show_blurs,
+            lambda _: self.blurs.show_blurs([]),
+        )
+
+
+def _fresh(masks: MaskSet) -> Draft:
+    return Draft(masks, 0, masks.grid.cell_px)

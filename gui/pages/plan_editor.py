@@ -1,0 +1,223 @@
+"""Building a plan by clicking. Its steps are plain tables until `plan` checks them."""
+
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QListWidget, QMenu, QWidget
+
+from gui.desk import Desk
+from gui.pages.calibrate import STEPS
+from gui.widgets.controls import button, column, heading, row
+from gui.widgets.fields import Choice, Field, Form, Number, Text, Tick
+from gui.wording import counted
+from rig.acquire.plan import Plan, Repeat
+from rig.files.validation import validate
+from rig.masks.schemes import Scheme
+from rig.units import format_seconds, parse_numbers
+
+Table = dict[str, Any]
+_SHOOTING = {
+    "source": "editor",
+    "shutter_s": None,
+    "iso": None,
+    "settle_s": None,
+    "brackets": "",
+    "verify": True,
+}
+_NEW: dict[str, tuple[str, Table]] = {
+    "light-field": ("Light field", _SHOOTING),
+    "coded": ("Depth codes", _SHOOTING),
+    "calibrate": ("Calibrate", {"what": "flat"}),
+    "prompt": ("Ask the operator", {"message": "Change the scene."}),
+    "process": ("Process", {"method": "best", "deblur": True}),
+    "export": ("Export", {"format": "png"}),
+}
+"""Each kind of step that can be added: its name, and the fields shown for it with their first values."""
+
+_FORMATS = ("png", "npy", "tiff", "hci", "mat", "gif", "ply")
+
+
+class PlanEditor(QWidget):
+    changed = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._steps: list[Table] = []
+        self.about = Form(
+            name=("Name", Text("Optional"), "The session's name. It also goes into the folder's name."),
+            note=("Note", Text("Optional"), "Kept with the session and shown in its report."),
+            lamp=("Lamp", Text("Any name"), "A name for the light in use. Flat calibrations are tied to it."),
+        )
+        self.steps = QListWidget()
+        self.steps.setFixedHeight(88)
+        self.add_menu = QMenu(self)
+        for kind, (name, _) in _NEW.items():
+            self.add_menu.addAction(name).triggered.connect(lambda _=False, kind=kind: self.add(kind))
+        add = button("Add step", lambda: None, "Add a step after the selected one.")
+        add.setMenu(self.add_menu)
+        self.remove_button = button("Remove", self._remove, "Remove the selected step.")
+        moves = [
+            button("↑", lambda: self._move(-1), "Do it earlier."),
+            button("↓", lambda: self._move(1), "Do it later."),
+        ]
+        self.step = Form(
+            source=("Masks", Choice(), "Which masks to shoot."),
+            shutter_s=(
+                "Shutter",
+                Text("Automatic"),
+                "Such as 1/50, 0.5 or 2s. Left empty, it is metered on RAW data.",
+            ),
+            iso=("ISO", Number(0, 0, 409_600, step=100, blank="As it is"), "The camera's sensitivity."),
+            settle_s=(
+                "Settling",
+                Number(0, 0, 60, "s", 2, 0.1, "As calibrated"),
+                "Seconds from showing a mask to exposing.",
+            ),
+            brackets=(
+                "Brackets",
+                Text("None; or -1, 0, 1"),
+                "Repeat the set at these stops from the shutter time.",
+            ),
+            verify=(
+                "",
+                Tick("Check for flicker, bumps and motion"),
+                "Takes reference and spare shots, and retakes a spoilt set.",
+            ),
+            what=(
+                "Measure",
+                Choice({kind: name for kind, (name, _) in STEPS.items()}),
+                "The calibration to run.",
+            ),
+            message=("Message", Text(), "The run waits until the operator says that this is done."),
+            method=(
+                "Method",
+                Choice({"best": "Best", "paper": "The paper's", "thesis": "The thesis's"}),
+                "How to process the sets so far.",
+            ),
+            deblur=("", Tick("Deblur"), "Estimate the blur and remove it."),
+            format=(
+                "Format",
+                Choice({name: name.upper() for name in _FORMATS}),
+                "Written into the session's exports folder.",
+            ),
+            **_repeat_fields(),
+        )
+        self.repeat = Form(**_repeat_fields())
+        self.setLayout(
+            column(
+                heading("Steps"), self.steps, row(add, self.remove_button, *moves), self.step,
+                heading("Repeat all"), self.repeat, heading("Session"), self.about,
+            )
+        )  # fmt: skip
+        self.steps.currentRowChanged.connect(self._show_step)
+        self.step.edited.connect(self._edit_step)
+        self.about.changed.connect(lambda: desk.preferences.setValue("lamp", self.about["lamp"].value()))
+        for signal in (self.about.changed, self.repeat.changed):
+            signal.connect(self.changed)
+        desk.masks_changed.connect(lambda: self._list(self.steps.currentRow()))
+        self.add("light-field")
+
+    def plan(self) -> Plan:
+        """Return what was clicked, or refuse with what is wrong."""
+        steps = [self._completed(step) for step in self._steps]
+        if self.repeat["times"].value() > 1:
+            steps = [{"kind": "repeat", **self.repeat.values(), "steps": steps}]
+        return validate(Plan, self.about.values() | {"lamp": self._desk.lamp, "steps": steps}, "The plan")
+
+    def set_plan(self, plan: Plan) -> None:
+        """Show a plan. Whatever has no field here is kept as it is."""
+        only = plan.steps[0] if len(plan.steps) == 1 else None
+        whole = only if isinstance(only, Repeat) and only.times > 1 else Repeat(times=1, steps=plan.steps)
+        self.about.set_values(vars(plan))
+        self._desk.preferences.setValue("lamp", plan.lamp)
+        self.repeat.set_values(vars(whole))
+        self._steps = [step.model_dump(mode="json") | {"source": "plan"} for step in whole.steps]
+        for step in self._steps:
+            if (stops := step.pop("bracket_stops", [0])) != [0]:
+                step["brackets"] = ", ".join(f"{stop:g}" for stop in stops)
+        self._list(0)
+
+    def add(self, kind: str) -> None:
+        index = self.steps.currentRow() + 1
+        self._steps.insert(index, {"kind": kind, "source": "editor", **_NEW[kind][1]})
+        self._list(index)
+
+    def _completed(self, table: Table) -> Table:
+        step, desk = dict(table), self._desk
+        from_editor, brackets = step.pop("source") == "editor", step.pop("brackets", "")
+        if brackets:
+            step["bracket_stops"] = parse_numbers(brackets, ",".join(["STOPS"] * len(brackets.split(","))))
+        if from_editor and step["kind"] == "calibrate":
+            step["grid"] = desk.masks("light-field").grid
+        elif from_editor and step["kind"] in ("light-field", "coded"):
+            masks = desk.masks(step["kind"])
+            step |= {"grid": masks.grid, "masks": masks.values.tolist()}
+        if from_editor and step["kind"] == "coded":
+            step |= {
+                "per_channel": desk.scheme is Scheme.PER_CHANNEL,
+                "gel": desk.station.connected and not desk.station.has_lcd,
+            }
+        return step | ({"shutter_s": None} if step.get("shutter_s") == "" else {})
+
+    def _describe(self, step: Table) -> str:
+        kind = step["kind"]
+        if kind in ("light-field", "coded") and step["source"] == "editor":
+            masks = self._desk.masks(kind)
+            detail = f"{counted(len(masks), 'mask')}, {masks.grid.rows} × {masks.grid.cols}"
+        elif kind == "repeat":
+            detail = f"{counted(len(step['steps']), 'step')}, {step['times']} times"
+        else:
+            detail = next(
+                (step[key] for key in ("what", "message", "method", "format", "name") if step.get(key)),
+                "as saved",
+            )
+        return f"{_NEW[kind][0] if kind in _NEW else kind.capitalize()}: {detail}"
+
+    def _list(self, index: int) -> None:
+        with QSignalBlocker(self.steps):
+            self.steps.clear()
+            self.steps.addItems([self._describe(step) for step in self._steps])
+            self.steps.setCurrentRow(min(index, len(self._steps) - 1))
+        self.remove_button.setEnabled(len(self._steps) > 1)
+        self._show_step()
+        self.changed.emit()
+
+    def _show_step(self) -> None:
+        step = self._steps[self.steps.currentRow()]
+        shown = (
+            {"times": 1, "every_s": 0} if step["kind"] == "repeat" else _NEW.get(step["kind"], ("", {}))[1]
+        )
+        shutter_s = step.get("shutter_s")
+        typed = {"shutter_s": format_seconds(shutter_s)} if isinstance(shutter_s, float) else {}
+        saved = {"plan": "As saved in the plan"} if "design" in step else {}
+        self.step["source"].offer({"editor": "From the Masks page"} | saved)
+        self.step.set_values({key: (step | typed).get(key, first) for key, first in shown.items()})
+        self.step.show_only(shown)
+
+    def _edit_step(self, key: str) -> None:
+        step = self._steps[self.steps.currentRow()]
+        step[key] = self.step[key].value()
+        self.steps.currentItem().setText(self._describe(step))
+        self.changed.emit()
+
+    def _remove(self) -> None:
+        del self._steps[index := self.steps.currentRow()]
+        self._list(index)
+
+    def _move(self, places: int) -> None:
+        index = self.steps.currentRow()
+        if 0 <= index + places < len(self._steps):
+            self._steps.insert(index + places, self._steps.pop(index))
+            self._list(index + places)
+
+
+def _repeat_fields() -> dict[str, tuple[str, Field, str]]:
+    return {
+        "times": ("Times", Number(1, 1, 100_000), "How many rounds to do."),
+        "every_s": (
+            "Every",
+            Number(0, 0, 31 * 86400, "s", 1, 10),
+            "Seconds from the start of one round to the next: a time-lapse.",
+        ),
+    }

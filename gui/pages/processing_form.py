@@ -1,0 +1,110 @@
+"""The options of light-field processing."""
+
+from typing import Any
+
+from PySide6.QtWidgets import QWidget
+
+from gui.desk import Desk
+from gui.widgets import dialogs
+from gui.widgets.controls import column, note
+from gui.widgets.fields import Choice, Field, Form, Number, PathField, Text, Tick
+from rig.errors import RigError
+from rig.limits import MAX_BLIND_KERNEL_SIDE
+from rig.processing.looks import Shares
+from rig.store.calibrations import Library
+
+CURVES = {None: "As the files say", "linear": "Linear", "srgb": "sRGB"}
+CURVE_TIP = "How the codes of PNG, JPEG and integer TIFF files relate to light. RAW files need none."
+
+
+def suspect_field() -> tuple[str, Field, str]:
+    return (
+        "",
+        Tick("Use suspect frames"),
+        "Process even frames that the capture found spoilt. The result may be wrong.",
+    )
+
+
+class RegionTick(Tick):
+    """Follows the region on the Live page, and is ticked as soon as one is drawn."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(
+            "Only the region chosen on Live", tip="Drag on the Live page's picture to choose one."
+        )
+        self._desk = desk
+        desk.region_changed.connect(self._follow)
+        self._follow()
+
+    @property
+    def region(self) -> Shares | None:
+        return self._desk.region if self.value() else None
+
+    def _follow(self) -> None:
+        self.setEnabled(self._desk.region is not None)
+        self.set_value(self._desk.region is not None)
+
+
+class ProcessingForm(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+
+        def browse() -> Any:
+            simulated = bool(desk.session and desk.session.manifest.simulated)
+            return dialogs.ask_folder(self, "A flat calibration", Library.of_user(simulated=simulated).folder)
+
+        self.fields = Form(
+            set_number=("Set", Choice(), "Which of the session's light-field sets."),
+            method=(
+                "Method",
+                Choice({"best": "Best", "paper": "The paper's"}),
+                "The paper's method is far slower, and is for comparison.",
+            ),
+            blur=(
+                "Blur",
+                Choice(
+                    {"auto": "Choose by the scene", "uniform": "One kernel", "depth": "One for each depth"}
+                ),
+                "A deep scene needs a kernel for each depth.",
+            ),
+            kernel_size=(
+                "Kernel size",
+                Number(1, 1, MAX_BLIND_KERNEL_SIDE, "px", step=2, blank="Automatic"),
+                "The kernel's side in pixels; odd.",
+            ),
+            drop=(
+                "Leave out",
+                Text("Shots, such as 3, 7"),
+                "Numbers of shots to leave out, as on the Capture page.",
+            ),
+            calibration=(
+                "Calibration",
+                PathField(browse, "The session's own"),
+                "The folder of another flat calibration.",
+            ),
+            deblur=("", Tick("Deblur", True), "Estimate the blur from the views themselves, and remove it."),
+            accept_suspect=suspect_field(),
+        )
+        self._region = RegionTick(desk)
+        self.setLayout(
+            column(
+                self.fields,
+                self._region,
+                note("Each choice of options is kept as a result of its own, to compare."),
+            )
+        )
+
+    @property
+    def region(self) -> Shares | None:
+        return self._region.region
+
+    def offer(self, set_numbers: list[int]) -> None:
+        self.fields["set_number"].offer({number: f"Set {number}" for number in reversed(set_numbers)})
+
+    def values(self) -> dict[str, Any]:
+        """Return the keywords for `process`."""
+        values = self.fields.values()
+        numbers = values["drop"].replace(",", " ").split()
+        if not all(number.isdecimal() for number in numbers):
+            raise RigError(f"{values['drop']!r} is not a list of shots. Write their numbers, such as 3, 7.")
+        return values | {"drop": [int(number) for number in numbers]}

@@ -1,0 +1,234 @@
+"""Measuring the depth codes' PSFs on a rail, one position at a time."""
+
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtWidgets import QListWidget, QStackedWidget, QWidget
+
+from gui.desk import Desk
+from gui.widgets import dialogs
+from gui.widgets.controls import STRETCH, Label, button, column, framed, note, row
+from gui.widgets.fields import Form, Number
+from gui.widgets.pictures import Thumbnail, as_image
+from gui.widgets.plots import Plot
+from gui.wording import counted, in_window_terms
+from rig import display
+from rig.acquire.bench import Bench
+from rig.calibrate.psf_fit import Measurement
+from rig.calibrate.psf_rail import TARGET_FILE, Rail
+from rig.calibrate.psf_report import PsfReport
+from rig.errors import RigError
+from rig.limits import MAX_DEPTHS
+from rig.masks.wave import spaced_depths
+from rig.processing.recent import new_folder
+from rig.progress import Progress
+
+
+class RailPanel(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.rail: Rail | None = None
+        self.report: PsfReport | None = None
+        self._warnings: list[str] = []
+        self.plan = Form(
+            near_m=(
+                "Nearest",
+                Number(0, 0, 100, "m", 3, 0.05, "To suit the codes"),
+                "The nearest position, in metres from the lens.",
+            ),
+            far_m=(
+                "Farthest",
+                Number(0, 0, 100, "m", 3, 0.05, "To suit the codes"),
+                "The farthest position, in metres from the lens.",
+            ),
+            count=(
+                "Positions",
+                Number(12, 2, MAX_DEPTHS),
+                "Used with a nearest and a farthest, in even steps of blur.",
+            ),
+        )
+        self.plan.setMaximumWidth(320)
+        self.begin_button = button(
+            "Begin", self._begin, "Plan the positions, and write the target to print.", primary=True
+        )
+        carry_on = button(
+            "Carry on an earlier one…", self._ask_for_rail, "A rail can be stopped and finished another day."
+        )
+        planning = column(
+            note("Measures the blur of the depth codes on the Masks page, from a printed target at a series of "
+                 "distances. Until then, depth uses blurs predicted from the lens's settings."),
+            self.plan, row(self.begin_button, carry_on, STRETCH), STRETCH, spacing=10,
+        )  # fmt: skip
+        self.positions = QListWidget()
+        self.positions.setFixedWidth(190)
+        self.positions.currentRowChanged.connect(self._select)
+        self.instruction, self.outcome = Label(role="strong", wrap=True), Label(wrap=True)
+        self.measured = Form(
+            distance_m=(
+                "Measured",
+                Number(1, 0.05, 100, "m", 3, 0.005),
+                "The distance as really measured, in metres.",
+            )
+        )
+        self.shoot_button = button(
+            "Shoot", self._shoot, "Wait for vibration, shoot and fit. An earlier take is kept.", primary=True
+        )
+        self._correct_button = button(
+            "Correct", self._correct, "Change a mistyped distance without shooting again."
+        )
+        self.finish_button = button(
+            "Finish", self._finish, "Build the banks, and test them on what was not fitted."
+        )
+        self._kernels = Thumbnail(190, 92, "The fitted PSFs")
+        self._blur_plot, self._confusion = Plot(), Plot()
+        self._plots = framed(row(self._blur_plot, self._confusion, spacing=10))
+        controls = row(self.measured, self.shoot_button, self._correct_button, STRETCH, self.finish_button)
+        doing = column(self.instruction, controls, self.outcome, self._plots, STRETCH, spacing=10)
+        doing.setStretch(3, 1000)
+        self._others = framed(
+            row(
+                button(
+                    "Open the target",
+                    lambda: self.rail and dialogs.open_outside(self.rail.folder / TARGET_FILE),
+                    "Print it at full size on matt paper.",
+                ),
+                button("Plan another", lambda: self._take(None), "This one stays on disk."),
+            )
+        )
+        self._stack = QStackedWidget()
+        self._stack.addWidget(framed(planning))
+        self._stack.addWidget(framed(row(column(self.positions, self._kernels), doing, spacing=12)))
+        self.setLayout(
+            column(row(Label("PSF rail", "title"), STRETCH, self._others), self._stack, spacing=10)
+        )
+        self._take(None)
+
+    @property
+    def tone(self) -> str:
+        return "faint" if self.report is None else "bad" if self.report.problems else "good"
+
+    def open_rail(self, folder: Path) -> None:
+        self._desk.jobs.newest(
+            self, lambda: _with_warnings(Rail.open(folder)), lambda found: self._take(*found)
+        )
+
+    def refresh(self) -> None:
+        free, rail = self._desk.station.free, self.rail
+        idle = not self._desk.jobs.shown
+        self.begin_button.setEnabled(free)
+        self.shoot_button.setEnabled(free and idle and rail is not None)
+        self._correct_button.setEnabled(bool(idle and rail and self._number not in rail.pending))
+        self.finish_button.setEnabled(bool(idle and rail and not rail.pending))
+        self._others.setEnabled(idle)
+
+    @property
+    def _number(self) -> int:
+        return max(self.positions.currentRow(), 0) + 1
+
+    def _ask_for_rail(self) -> None:
+        if folder := dialogs.ask_folder(self, "Open a PSF calibration", self._desk.sessions_folder):
+            self.open_rail(folder)
+
+    def _begin(self) -> None:
+        near_m, far_m, count = self.plan.values().values()
+        codes, folder = self._desk.masks("coded"), new_folder(self._desk.sessions_folder, "psf")
+
+        def plan(bench: Bench, _: Progress) -> tuple[Rail, list[str]]:
+            if (optics := bench.optics) is None:
+                raise RigError("Blur depends on the focus distance. Enter it on the Rig page.")
+            distances_m = spaced_depths(near_m or 0, far_m or 0, count).round(3) if near_m or far_m else None
+            masks = codes if bench.lcd else None
+            return _with_warnings(
+                Rail.create(folder, masks, optics, distances_m, simulated=bool(bench.simulator))
+            )
+
+        self._desk.station.run("Planning the rail", plan, lambda found: self._take(*found))
+
+    def _take(self, rail: Rail | None, warnings: list[str] | None = None) -> None:
+        self.rail, self._warnings = rail, warnings or []
+        self._stack.setCurrentIndex(int(rail is not None))
+        self._others.setVisible(rail is not None)
+        self._kernels.show_image(None)
+        self._list()
+
+    def _list(self) -> None:
+        rail, number, self.report = self.rail, self._number, None
+        self._plots.hide()
+        self.positions.clear()
+        if rail:
+            for index, position in enumerate(rail.record.positions, 1):
+                self.positions.addItem(
+                    f"{index:2}   {position.distance_m:.3f} m   {'✓ shot' * bool(position.session)}"
+                )
+            self.positions.setCurrentRow(
+                (rail.pending[0] if rail.pending else min(number, len(rail.distances_m))) - 1
+            )
+            target = f"Print the target {rail.record.target_mm:g} mm wide, focus at {rail.record.optics.focus_m:g} m and tape the ring."
+            left = (
+                f"{counted(len(rail.pending), 'position')} to go. {target}"
+                if rail.pending
+                else 'All are shot. Press "Finish".'
+            )
+            self.outcome.say("\n".join([left, *self._warnings]), "warn" if self._warnings else "")
+        self.refresh()
+
+    def _select(self, index: int) -> None:
+        if self.rail and index >= 0:
+            distance_m = self.rail.distances_m[index]
+            self.instruction.setText(
+                f"Position {index + 1}: move the target to {distance_m:g} m, and enter what you measure."
+            )
+            self.measured.set_values({"distance_m": distance_m})
+            self.refresh()
+
+    def _shoot(self) -> None:
+        rail, number, distance_m = self.rail, self._number, self.measured["distance_m"].value()
+        assert rail
+
+        def shot(measurement: Measurement) -> None:
+            self._list()
+            kernels = [display.show_kernel(np.moveaxis(kernel, 0, -1), 1) for kernel in measurement.kernels]
+            self._kernels.show_image(as_image(display.contact_sheet(kernels, len(kernels), 1)))
+
+        self._desk.station.run(
+            f"Rail position {number}",
+            lambda bench, progress: rail.shoot(number, bench, distance_m, progress),
+            shot,
+        )
+
+    def _correct(self) -> None:
+        assert self.rail
+        with self._desk.refusals():
+            self.rail.correct(self._number, self.measured["distance_m"].value())
+            self._list()
+
+    def _finish(self) -> None:
+        assert self.rail
+        self._desk.jobs.start("processing", "Testing the PSFs", self.rail.finish, self._show_report)
+
+    def _show_report(self, report: PsfReport) -> None:
+        assert self.rail
+        self.report = report
+        figures = f"{report.accuracy:.1%} of held-out pixels at the right position; mean error {100 * report.errors_m.mean():.2f} cm."
+        use = (
+            "Later captures with these codes will use these PSFs."
+            if self.rail.reusable
+            else f"The banks are in {self.rail.folder}."
+        )
+        verdict = f"Failed: {' '.join(report.problems)}" if report.problems else f"Passed. {use}"
+        self.outcome.say(in_window_terms(f"{verdict}\n{figures}"), self.tone)
+        self._blur_plot.start("Blur against the thin-lens curve", "1 / distance (1/m)", "Blur (px)")
+        order = np.argsort(report.seen_distances_m)
+        self._blur_plot.line(1 / report.seen_distances_m[order], report.expected_blurs_px[order], "#828c9b")
+        self._blur_plot.points(1 / report.distances_m, report.blurs_px)
+        self._confusion.start("Confusion of depths", "Found (m)", "True (m)")
+        self._confusion.matrix(
+            display.colour_map(report.confusion, 0, 1, name="viridis"),
+            [f"{d:.3g}" for d in report.distances_m],
+        )
+        self._plots.show()
+
+
+def _with_warnings(rail: Rail) -> tuple[Rail, list[str]]:
+    return rail, rail.warnings

@@ -1,0 +1,226 @@
+"""Earlier work: recent sessions, their results, and bringing in pictures from elsewhere."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QImage, QPainter, QShowEvent
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QPushButton, QStackedWidget
+
+from gui.desk import Desk
+from gui.opening import open_path, show_session
+from gui.pages.depth import describe
+from gui.pages.exporting import ExportDialog, export_depth
+from gui.pages.importing import ImportDialog
+from gui.pages.page import Page
+from gui.widgets import dialogs
+from gui.widgets.controls import (
+    STRETCH,
+    Label,
+    button,
+    column,
+    framed,
+    heading,
+    note,
+    plain_tip,
+    row,
+    side_panel,
+)
+from gui.widgets.pictures import PictureView, fitted, untinted
+from gui.wording import counted
+from rig.processing.depth import StoredDepth, list_depth_results
+from rig.processing.recent import RecentSession, forget, recent_sessions
+from rig.processing.results import Result, list_results
+from rig.store.session import Session
+
+_THUMBNAIL = QSize(204, 136)
+
+
+class SessionsPage(Page):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._recent: list[Session] = []
+        self._results: list[Result | StoredDepth] = []
+        self.cards = QListWidget(viewMode=QListWidget.ViewMode.IconMode, iconSize=_THUMBNAIL)
+        self.cards.setGridSize(_THUMBNAIL + QSize(22, 2 * self.fontMetrics().height() + 26))
+        self.cards.setMovement(QListWidget.Movement.Static)
+        self.cards.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(
+            PictureView("No sessions yet. Capture one, import pictures, or drop a session's folder here.")
+        )
+        self._stack.addWidget(self.cards)
+        self._name, self.facts, self.results = (
+            Label(role="figure", wrap=True),
+            note(),
+            QListWidget(wordWrap=True),
+        )
+        self.results.setFixedHeight(150)
+        self.open_button = button(
+            "Open", self._open, "Show this session, or the selected result.", primary=True
+        )
+        self._reprocess_button = button(
+            "Reprocess or compare",
+            self._reprocess,
+            "Other options give another result, to show in a split view.",
+        )
+        self._details = framed(
+            column(
+                self._name, self.facts, heading("Results"), self.results, self.open_button, self._reprocess_button,
+                row(
+                    button("Shots", lambda: self._go("capture"), "See its frames and verdicts, retake or resume."),
+                    button("Export…", self._export, "Export the selected result, or the latest."),
+                    button("Verify", self._verify, "Check every frame against its checksum."),
+                ),
+                row(
+                    button("Show folder", lambda: dialogs.open_outside(self._selected.folder), "Open it in the file manager."),
+                    button("Forget", self._forget, "Take it off this list. Nothing is deleted."),
+                ),
+            )
+        )  # fmt: skip
+        tools = row(
+            Label("Recent sessions", "title"),
+            STRETCH,
+            button(
+                "Open a folder…",
+                self._ask_to_open,
+                "A session, or a folder of views (Ctrl+O). Or drop it on the window.",
+            ),
+            button(
+                "Import pictures…",
+                self.import_pictures,
+                "Make a session of pictures taken elsewhere (Ctrl+I).",
+            ),
+        )
+        self.cards.currentRowChanged.connect(self._describe)
+        self.cards.itemActivated.connect(self._open)
+        self.results.itemActivated.connect(self._open)
+        desk.session_changed.connect(self._list)
+        self.arrange(column(tools, self._stack, spacing=8), side_panel(self._details))
+
+    @property
+    def _selected(self) -> Session:
+        return self._recent[self.cards.currentRow()]
+
+    def main_button(self) -> QPushButton:
+        return self.open_button
+
+    def take(self, folder: Path) -> None:
+        self.import_pictures(folder)
+
+    def import_pictures(self, folder: Path | None = None) -> None:
+        ImportDialog(self, self.desk, folder).open()
+
+    def refresh(self) -> None:
+        chosen = self.cards.currentRow() >= 0
+        self._details.setVisible(chosen)
+        self.open_button.setEnabled(chosen)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._list()
+
+    def _list(self) -> None:
+        if self.isVisible():
+            self.desk.jobs.newest(
+                self, lambda: [(one.session, _thumbnail(one)) for one in recent_sessions()], self._show
+            )
+
+    def _show(self, found: list[tuple[Session, QImage]]) -> None:
+        self.cards.clear()
+        self._recent = [session for session, _ in found]
+        for session, thumbnail in found:
+            manifest, icon = session.manifest, untinted(thumbnail)
+            state = "unfinished" if manifest.status != "finished" else "simulated" * manifest.simulated
+            title = self.fontMetrics().elidedText(
+                " ".join(session.title.split()), Qt.TextElideMode.ElideRight, _THUMBNAIL.width()
+            )
+            item = QListWidgetItem(icon, f"{title}\n{manifest.created:%Y-%m-%d %H:%M}  {state}".strip())
+            item.setToolTip(plain_tip(str(session.folder)))
+            self.cards.addItem(item)
+        self._stack.setCurrentIndex(int(bool(found)))
+        self.cards.setCurrentRow(0)
+        self.refresh()
+
+    def _describe(self, index: int) -> None:
+        self.results.clear()
+        if index < 0:
+            return
+        session, manifest = self._selected, self._selected.manifest
+        self._name.setText(session.title)
+        facts = f"{counted(manifest.set_count, 'set')}, {manifest.status}{', simulated' * manifest.simulated}. {manifest.reason}"
+        self.facts.setText("\n".join(filter(None, [facts, manifest.note, str(session.folder)])))
+        with self.desk.refusals():
+            self._results = [*list_results(session.folder), *list_depth_results(session.folder)]
+            self.results.addItems(
+                [
+                    f"Views. Set {one.record.set_number}: {one}"
+                    if isinstance(one, Result)
+                    else f"Depth. {describe(one)}"
+                    for one in self._results
+                ]
+            )
+        self.refresh()
+
+    def _ask_to_open(self) -> None:
+        if folder := dialogs.ask_folder(
+            self, "Open a session or a folder of views", self.desk.sessions_folder
+        ):
+            with self.desk.refusals():
+                open_path(self.desk, folder)
+
+    def _go(self, page: str, subject: object = None) -> None:
+        with self.desk.refusals():
+            self.desk.open_session(self._selected.folder)
+            self.desk.go(page, subject)
+
+    def _chosen_result(self) -> Result | StoredDepth | None:
+        return self._results[max(self.results.currentRow(), 0)] if self.results.count() else None
+
+    def _open(self) -> None:
+        if self.results.currentRow() >= 0:
+            result = self._chosen_result()
+            self._go("light_field" if isinstance(result, Result) else "depth", result)
+        else:
+            with self.desk.refusals():
+                show_session(self.desk, self._selected.folder)
+
+    def _reprocess(self) -> None:
+        with self.desk.refusals():
+            kinds = {shot_set.record.kind for shot_set in self._selected.sets}
+            depth = isinstance(self._chosen_result(), StoredDepth) or "light-field" not in kinds
+            self._go("depth" if depth else "light_field", "options")
+
+    def _export(self) -> None:
+        result = self._chosen_result()
+        if isinstance(result, Result):
+            ExportDialog(self, self.desk, result, {}).open()
+        elif result:
+            export_depth(self, self.desk, result)
+        else:
+            self.desk.tell("This session has no result yet. Open it and process it first.", "warn")
+
+    def _verify(self) -> None:
+        session = self._selected
+
+        def tell(problems: list[str]) -> None:
+            found = f"{counted(len(problems), 'problem')}: {' '.join(problems[:3])} Restore the files from a copy."
+            self.desk.tell(
+                found if problems else f"Every file of {session.title} matches its checksum.",
+                "bad" if problems else "good",
+            )
+
+        self.desk.jobs.start("processing", "Verifying", lambda _: session.verify(), tell)
+
+    def _forget(self) -> None:
+        forget(self._selected.folder)
+        self._list()
+
+
+def _thumbnail(recent: RecentSession) -> QImage:
+    """Return the picture on a card of one size, at twice the resolution for dense screens."""
+    card = QImage(_THUMBNAIL * 2, QImage.Format.Format_RGB32)
+    card.fill("#0c0e11")
+    if recent.thumbnail and not (picture := QImage(str(recent.thumbnail))).isNull():
+        with QPainter(card) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(fitted(picture.size(), QRectF(card.rect())), picture)
+    return card

@@ -1,0 +1,58 @@
+"""Errors and figures in the window's own words."""
+
+import re
+import traceback
+
+from drivers.errors import DeviceError
+from rig.errors import RigError
+
+REFUSALS = (RigError, DeviceError, OSError)
+
+# Refusals name the command that cures them; here the cure is a control.
+_CURES = {
+    r"resume with --restart": 'press "Restart set"',
+    r"(?:[Rr]un |with )?`rig resume`": 'press "Resume" on the Capture page',
+    r"[Rr]un `rig calibrate (\w+)`": r"Run the \1 step of the Calibrate page",
+    r"`rig calibrate psf`": "The PSF rail on the Calibrate page",
+    r"[Rr]un `rig process`": 'Press "Process" on the Light field page',
+    r"Use `rig process`": "Use the Light field page",
+    r"Use `rig depth`": "Use the Depth page",
+    r"with `rig masks`": "on the Masks page",
+    r"pass --accept-suspect": 'tick "Use suspect frames"',
+    r"with --psf": 'under "PSF banks"',
+    r"(?:[Gg]ive |[Pp]ass |[Uu]se )?--linear or --srgb": 'choose the "Curve"',
+    r"--scale-exposures": '"Allow different exposures"',
+    r"set lens\.focus_m in the settings, or pass --focus-m": "enter it on the Rig page",
+    r"use --replace": "delete it first",
+    r"`rig lcd flash`": '"Install firmware" on the Rig page',
+}
+
+
+def in_window_terms(message: str) -> str:
+    for command, control in _CURES.items():
+        message = re.sub(command, control, message)
+    return re.sub(r"(?<=\. )(press|choose)\b", lambda word: word[0].capitalize(), message)
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, REFUSALS):
+        return in_window_terms(str(error))
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Choose a smaller region on the Live page."
+    traceback.print_exception(error)
+    return f"The program has a fault ({type(error).__name__}: {error}). Captured frames are safe on disk."
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def age(days: float) -> str:
+    return "just now" if days * 86400 < 120 else f"{duration(days * 86400)} ago"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,108 @@
+"""Light fields made for looking at: a quick one from fresh frames, and one as it was before deblurring."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rig.display import NEUTRAL
+from rig.errors import RigError
+from rig.files.description import Description
+from rig.files.export import Export
+from rig.files.json import write_json
+from rig.files.listing import printable_name
+from rig.files.pictures import read_picture
+from rig.lightfield.field import LightField
+from rig.lightfield.reconstruct import reconstruct
+from rig.picture import Region
+from rig.processing.lightfield import process
+from rig.processing.results import RECORD_FILE, Result
+from rig.processing.sets import describe_set, inputs_digest
+from rig.progress import UNWATCHED, Progress
+from rig.store.inputs import flat_calibration, light_field_exposures
+from rig.store.session import Session
+from rig.store.sets import ShotSet
+
+QUICK_SIDE_PX = 512
+_LEAST_SIDE_PX = 32
+
+
+class Shares(NamedTuple):
+    """A rectangle as shares of a frame's height and width, as drawn on a picture of any size."""
+
+    top: float
+    left: float
+    height: float
+    width: float
+
+    def of(self, shape: tuple[int, int]) -> Region:
+        """Return the rectangle in pixels, grown to a size that can be processed."""
+        height, width = (
+            min(side, max(_LEAST_SIDE_PX, round(share * side / 2) * 2))
+            for share, side in zip(self[2:], shape, strict=True)
+        )
+        top, left = min(self.top * shape[0], shape[0] - height), min(self.left * shape[1], shape[1] - width)
+        return Region(int(top) // 2 * 2, int(left) // 2 * 2, height, width)
+
+
+def frame_shape(shot_set: ShotSet) -> tuple[int, int]:
+    record = shot_set.record
+    if record.conditions and record.conditions.frame_shape:
+        return record.conditions.frame_shape
+    if not (usable := [shot for shot in record.shots if shot.usable]):
+        raise RigError(f"Set {shot_set.number} has no usable shot.")
+    return shot_set.read(usable[0]).shape
+
+
+def quick_look(
+    session: Session, set_number: int, within: Shares | None = None, progress: Progress = UNWATCHED
+) -> Export:
+    """Return a set's views in the middle of the frame, or of `within`: not deblurred, and not stored."""
+    shot_set = session.shot_set(set_number)
+    calibration, shape = flat_calibration(shot_set), frame_shape(shot_set)
+    flat = calibration.record.flat if calibration else None
+    top, left, height, width = within.of(shape) if within else flat.region if flat else (0, 0, *shape)
+    rows, cols = min(height, QUICK_SIDE_PX), min(width, QUICK_SIDE_PX)
+    middle = Region(top + (height - rows) // 4 * 2, left + (width - cols) // 4 * 2, rows, cols)
+    exposures, region, _ = light_field_exposures(
+        shot_set, region=middle, accept_suspect=True, progress=progress.part(0, 0.5)
+    )
+    balance = exposures.frames[0].white_balance if exposures.gains is None else None
+    field = reconstruct(exposures, deblur=False, progress=progress.part(0.5, 1))
+    return Export(field, describe_set(session, shot_set, region, balance), {})
+
+
+def before_deblurring(session: Session, result: Result, progress: Progress = UNWATCHED) -> Result:
+    """Make a result again without its deblurring. The deblurred one stays the one that gets exported."""
+    record = result.record
+    shot_set = session.shot_set(record.set_number)
+    if record.inputs != inputs_digest(shot_set):
+        raise RigError("Shots were retaken since this result was made. Process the set again first.")
+    swapped = record.calibration if record.calibration not in shot_set.record.calibrations else None
+    (before,) = process(
+        session,
+        **record.parameters.model_dump(include={"method", "crop", "drop", "accept_suspect"}),
+        deblur=False,
+        calibration=session.calibrations.load(swapped) if swapped else None,
+        set_number=record.set_number,
+        progress=progress,
+    )
+    earlier = before.record.model_copy(update={"requested": record.requested - timedelta(seconds=1)})
+    write_json(before.folder / RECORD_FILE, earlier)
+    return Result(before.folder, earlier)
+
+
+def deblurred_picture(
+    path: Path, method: str = "best", kernel_size: int | None = None, progress: Progress = UNWATCHED
+) -> tuple[Export, Export]:
+    """Return a picture file deblurred and as it was, each as a light field of one view."""
+    from rig.restore.deblur import deblur
+
+    picture = read_picture(path, upright=True)
+    description = Description(name=printable_name(path), white_balance=picture.white_balance or NEUTRAL)
+    sharp = deblur(picture, method=method, kernel_size=kernel_size, progress=progress)
+    valid = ~picture.clipped.any(axis=-1)[np.newaxis, np.newaxis]
+    after = LightField(sharp.image[np.newaxis, np.newaxis], valid, sharp.kernel)
+    before = LightField(picture.demosaicked()[np.newaxis, np.newaxis], valid)
+    return Export(after, description, {}), Export(before, description, {})
