@@ -101,7 +101,7 @@ def _shows_mask_before(taken: Pass, comparer: Comparer) -> bool:
         for index, (shot, following) in enumerate(pairwise(taken.shots))
         if None not in (shot.mask, following.mask) and shot.mask != following.mask
     ]
-    return bool(excess) and min(excess) < NOISE_DOUBT and np.median(excess) > 5 * NOISE_DOUBT
+    return bool(excess and min(excess) < NOISE_DOUBT and np.median(excess) > 5 * NOISE_DOUBT)
 
 
 def _means(taken: Pass, indices: list[int]) -> Floats:

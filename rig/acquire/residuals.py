@@ -62,7 +62,7 @@ class Comparer:
         return Residual(ratio - 1, damage, rest.spread, rest.shift_px * np.sqrt(2))
 
     def pixel_excess(self, frame: Summary, other: Summary) -> float:
-        """Return how much more than noise two frames differ by, pixel for pixel, over the noise's variance."""
+        """Return two frames' variance about each other, pixel for pixel, over the noise's, less 1."""
         ratio = brightness_ratio(frame, other)
         both = np.isfinite(frame.samples + other.samples)
         first, second = frame.samples[both], other.samples[both]

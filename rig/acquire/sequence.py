@@ -7,7 +7,7 @@ again, spare masks that the others predict, and the opaque panel at both ends.
 import numpy as np
 
 from drivers.lcd.interface import CLEAR
-from rig.arrays import Floats, Integers
+from rig.arrays import Integers
 from rig.masks.grid import Grid
 from rig.masks.maskset import MaskSet
 from rig.store.records import Rows, SetKind, SetRecord, Slot
@@ -17,7 +17,7 @@ SPARES = 2
 CANDIDATES = 400
 
 
-def rows(levels: Integers | Floats) -> Rows:
+def rows(levels: Integers | list[Integers]) -> Rows:
     """Return masks of panel levels as they are stored, from 0 to 1."""
     return tuple(map(tuple, (np.asarray(levels) / CLEAR).tolist()))
 

@@ -47,7 +47,7 @@ def bitmap_of(record: SetRecord, slot: Slot | Shot) -> Bitmap:
     conditions = record.conditions
     mounting = (conditions and conditions.mounting) or Mounting()
     levels = np.rint(np.multiply(record.values(slot), CLEAR)).astype(int)
-    return record.grid.bitmap(levels, mounting.shape, conditions and conditions.pupil_px)
+    return record.grid.bitmap(levels, mounting.shape, conditions.pupil_px if conditions else None)
 
 
 class Shooter:

@@ -122,7 +122,7 @@ class SetTaker:
         return self._pass(whole) if len(whole) == len(shots) else None
 
     def _attach_calibrations(self) -> Calibration | None:
-        """Copy in the calibrations that hold for these frames, note those that do not, and return the flat."""
+        """Copy in the calibrations that hold, note those that no longer do, and return the flat."""
         record, library, shots = self.record, self.shooter.bench.library, self._usable()
         if record.conditions is None:
             return None

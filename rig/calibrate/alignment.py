@@ -9,7 +9,7 @@ import numpy as np
 from drivers.lcd.interface import PANEL_SHAPE, Mounting
 from rig.arrays import Floats
 from rig.calibrate.blocks import block_means
-from rig.calibrate.measurement import NO_LIGHT, PANEL_GRID, UNSTEADY, Layout, Measurement, curve
+from rig.calibrate.measurement import PANEL_GRID, UNSTEADY, Layout, Measurement, curve
 from rig.geometry import PANEL_PITCH_MM
 from rig.store.calibrations import Alignment, Calibration
 from rig.store.records import Slot
@@ -32,7 +32,9 @@ def fit(measured: Measurement) -> Calibration:
     green = np.array([block_means(frame.colour[..., 1], (5, 5)) for frame in measured.frames], float)
     undriven, driven = green[:2, 2, 2]
     if abs(driven - undriven) < 0.3 * max(driven, undriven, 0.01):
-        return measured.failure(NO_LIGHT.partition(", then")[0] + ", and try another contrast.")
+        return measured.failure(
+            "The panel makes no difference. Check its power and contrast, and that the card is lit."
+        )
     shares = (green[2:] - green[0]) / (green[1] - green[0])
     pupil, above, below, left, right = (
         _fit_pupil(shares[:-1, row, col]) for row, col in ((2, 2), (1, 2), (3, 2), (2, 1), (2, 3))
@@ -84,10 +86,6 @@ def _fit_pupil(shares: Floats) -> Floats:
 
 def _axes_on_panel(mounting: Mounting) -> Floats:
     """Return the panel's row and column steps for a bitmap's step down, then right."""
-    rows, cols = (Mounting(mounting.orientation).from_panel(index) for index in np.indices(PANEL_SHAPE))
-    return np.array(
-        [
-            [index[1, 0] - index[0, 0] for index in (rows, cols)],
-            [index[0, 1] - index[0, 0] for index in (rows, cols)],
-        ]
-    )
+    panel_indices = np.indices(PANEL_SHAPE, np.uint8)
+    seen = np.array([Mounting(mounting.orientation).from_panel(index) for index in panel_indices], float)
+    return np.array([seen[:, 1, 0], seen[:, 0, 1]]) - seen[:, 0, 0]

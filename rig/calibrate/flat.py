@@ -45,7 +45,9 @@ def fit(measured: Measurement) -> Calibration:
         [_smooth(frame.colour, shape) / gain for frame, gain in zip(measured.frames, drift, strict=True)]
     )
     opaque = (cards[0] + cards[-1]) / 2
-    light = np.array([cards[np.equal(masks, mask)].mean(axis=0) - opaque for mask in range(cells + 4)])  # type: ignore[arg-type]
+    light = np.array(
+        [cards[[shown == mask for shown in masks]].mean(axis=0) - opaque for mask in range(cells + 4)]
+    )
     gains, (dark, pale, test, clear) = light[:cells].astype(np.float32), light[cells:]
     clear_rgb, cell_rgb = central(clear), central(gains, 1)
     if (clear_rgb <= 0.1 * np.maximum(central(opaque), 0.01)).any():
@@ -59,7 +61,8 @@ def fit(measured: Measurement) -> Calibration:
         )
 
     levels = np.array([np.zeros(3), central(dark) / clear_rgb, central(pale) / clear_rgb, np.ones(3)])
-    seen = (gains[..., 1] >= LEAST_TRANSMISSION * cell_rgb[:, 1, np.newaxis, np.newaxis]).all(axis=0)
+    weakest = (gains[..., 1] / cell_rgb[:, 1, np.newaxis, np.newaxis]).min(axis=0)
+    seen = weakest >= LEAST_TRANSMISSION
     rows, cols = _largest_rectangle(seen).slices
     predicted = np.einsum(
         "jc,jyxc->yxc", levels[np.rint(np.multiply(record.masks[cells + 2], 3)).astype(int)], gains
@@ -92,11 +95,13 @@ def fit(measured: Measurement) -> Calibration:
         f"Leakage {leakage[1]:.1%}; greys {levels[1, 1]:.2f} and {levels[2, 1]:.2f}; every cell sees "
         f"{region.width} x {region.height} of {shape[1]} x {shape[0]} pixels."
     )
-    weakest = (gains[..., 1] / cell_rgb[:, 1, np.newaxis, np.newaxis]).min(axis=0).diagonal()
+    diagonal = weakest[np.linspace(0, len(weakest) - 1, weakest.shape[1]).round().astype(int)].diagonal()
     curves = (
         curve("Cells", "Cell", np.arange(cells) + 1, "Transmission", np.array(flat.cell_transmissions)[:, 1]),
         curve("Levels", "Level", range(4), "Transmission", levels[:, 1]),
-        curve("Vignetting", "Blocks from the top-left corner", range(len(weakest)), "Weakest cell", weakest),
+        curve(
+            "Vignetting", "Along the diagonal", np.linspace(-1, 1, len(diagonal)), "Weakest cell", diagonal
+        ),
     )
     return measured.result(summary, error, cure, gains, flat=flat, curves=curves)
 

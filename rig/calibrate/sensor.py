@@ -49,8 +49,8 @@ def fit(measured: Measurement) -> Calibration:
     if flooded.std() ** 2 > 0.5 * noise.shot_gain * clip_level or clip_level < 0.3:
         cure = "The clear panel did not saturate the sensor. Open the iris, and use automatic exposure."
     summary = (
-        f"Read noise {noise.read_std:.2g} of full scale; {1 / max(noise.shot_gain, 1e-9):,.0f} electrons at full "
-        f"scale; clips at {clip_level:.1%}{'; noise is cut off at black' if cut_off else ''}."
+        f"Full scale is {1 / max(noise.shot_gain, 1e-9):,.0f} electrons; read noise is {noise.read_std:.2g} "
+        f"of it; clips at {clip_level:.1%}{'; noise is cut off at black' if cut_off else ''}."
     )
     curves = (curve("Photon transfer", "Signal", points[:, 0], "Variance", points[:, 1]),)
     level = CLIP_MARGIN * max(clip_level, 0.01)

@@ -67,9 +67,8 @@ def sum_up(session: "Session") -> None:
 
     counts = tally(session)
     shots = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none"
-    print(
-        f"{'Simulated session' if session.manifest.simulated else 'Session'} {session.folder}. Shots: {shots}."
-    )
+    kind = "Simulated session" if session.manifest.simulated else "Session"
+    print(f"{kind} {session.folder}. Shots: {shots}.")
     for remark in remarks(session):
         print(f"  {remark}")
     print(f"Report: {session.folder / REPORT_FILE}")

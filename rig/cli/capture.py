@@ -66,7 +66,13 @@ def capture(
     from rig.acquire.shortcuts import capture_plan
     from rig.store.session import require_vacant
 
-    step = {"grid": grid, "masks_file": masks, "design": design, "shutter_s": shutter, "iso": iso}
+    step: dict[str, object] = {
+        "grid": grid,
+        "masks_file": masks,
+        "design": design,
+        "shutter_s": shutter,
+        "iso": iso,
+    }
     step |= {"settle_s": settle, "verify": not no_verify, "tolerance": tolerance}
     if coded or per_channel or gel or design in ("pair", "single"):
         step |= {"kind": "coded", "per_channel": per_channel, "gel": gel}
@@ -98,9 +104,8 @@ def run(
     if dry_run:
         for number, line in enumerate(expected.lines, 1):
             shots = f"{line.shots} shots, " * bool(line.shots)
-            print(
-                f"{number:4}  {line.description} ({shots}{line.seconds:.0f} s){' NEEDS A PERSON' * line.needs_person}"
-            )
+            person = " NEEDS A PERSON" * line.needs_person
+            print(f"{number:4}  {line.description} ({shots}{line.seconds:.0f} s){person}")
         print(f"{expected} Time and disk space assume a 12-megapixel camera, and no retakes.")
         return
     if output is None:

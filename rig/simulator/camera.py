@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,28 +10,14 @@ import numpy as np
 from drivers.camera.interface import CameraInfo, CapturedFile, Exposure
 from drivers.errors import TransientError, Unsupported
 from rig import display
+from rig.arrays import Floats
 from rig.simulator import sensor
 from rig.simulator.glass import CLEAR_TINT
 from rig.simulator.world import World
 
-_FRACTIONS = (4000, 3200, 2500, 2000, 1600, 1250, 1000, 800, 640, 500, 400, 320, 250, 200, 160, 125, 100)
-_FRACTIONS += (80, 60, 50, 40, 30, 25, 20, 15, 13, 10, 8, 6, 5, 4, 3, 2.5, 2, 1.6, 1.3)  # type: ignore[assignment]
-SHUTTER_CHOICES_S = (
-    *(1 / fraction for fraction in _FRACTIONS),
-    1,
-    1.3,
-    1.6,
-    2,
-    2.5,
-    3,
-    4,
-    5,
-    6,
-    8,
-    10,
-    15,
-    30,
-)
+_MARKED = "4000 3200 2500 2000 1600 1250 1000 800 640 500 400 320 250 200 160 125 100 80 60 50 40 30 25 20 15"
+_FRACTIONS = [*map(int, _MARKED.split()), 13, 10, 8, 6, 5, 4, 3, 2.5, 2, 1.6, 1.3]
+SHUTTER_CHOICES_S = (*(1 / part for part in _FRACTIONS), 1, 1.3, 1.6, 2, 2.5, 3, 4, 5, 6, 8, 10, 15, 30)
 TRANSFER_S = 1.0
 NEUTRAL = sensor.SENSITIVITY * CLEAR_TINT
 
@@ -41,7 +28,7 @@ class SimulatedCamera:
     def __init__(self, world: World, serial: str, on_trigger: Callable[[], None]) -> None:
         self._world, self._serial, self._on_trigger = world, serial, on_trigger
         self._exposure = Exposure(1 / 25, 100, world.config.optics.f_number)
-        self._last_light = None
+        self._last_light: Floats | None = None
         self._last_file: CapturedFile | None = None
         self.plugged = True
         self.battery = 100.0
@@ -58,7 +45,8 @@ class SimulatedCamera:
 
     def set_exposure(self, wanted: Exposure) -> Exposure:
         self._require_link()
-        info, chosen = self.info(), {}
+        info = self.info()
+        chosen: dict[str, Any] = {}
         offers = (info.shutter_choices_s, info.iso_choices, info.f_number_choices)
         for (name, value), choices in zip(asdict(wanted).items(), offers, strict=True):
             if value is not None:
@@ -101,7 +89,7 @@ class SimulatedCamera:
     def preview(self) -> bytes:
         self._require_link()
         self._world.clock.sleep(0.1)
-        shown = display.show(self._world.light(1 / 50) / CLEAR_TINT.astype(np.float32))
+        shown = display.show(self._world.light(1 / 50) / np.asarray(CLEAR_TINT, np.float32))
         return cv2.imencode(".jpg", shown[..., ::-1])[1].tobytes()
 
     def close(self) -> None:

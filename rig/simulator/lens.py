@@ -9,7 +9,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from rig.arrays import Floats
+from rig.arrays import Flags, Floats, Integers
 from rig.geometry import Optics
 from rig.masks.grid import USUAL_SIDE_PX
 from rig.simulator.diffraction import point_spread
@@ -23,7 +23,7 @@ Shift = tuple[float, float]
 
 
 class Lens:
-    """`pupil_px` is where the lens's axis meets the panel; `sweep_mm` how far off it is for a frame corner."""
+    """`pupil_px` is where the lens's axis meets the panel; from a frame's corner it is `sweep_mm` off."""
 
     def __init__(self, optics: Optics, pupil_px: tuple[float, float], sweep_mm: float) -> None:
         self.optics, self.pupil_px, self.sweep_mm = optics, pupil_px, sweep_mm
@@ -74,8 +74,8 @@ class Lens:
             for count, pupil, pitch in zip(shape, self.pupil_px, self.optics.panel_pitch_mm, strict=True)
         ]
 
-    def _in_pupil(self, down_mm: Floats, right_mm: Floats) -> Floats:
-        return np.hypot(down_mm, right_mm) < self.optics.pupil_radius_mm  # type: ignore[return-value]
+    def _in_pupil(self, down_mm: Floats, right_mm: Floats) -> Flags:
+        return np.hypot(down_mm, right_mm) < self.optics.pupil_radius_mm
 
     def _aperture_points(self, transmission: Floats) -> Floats:
         """Gather the panel into small blocks: (points, 3) of row and column in mm, and light."""
@@ -101,7 +101,8 @@ class Lens:
         pupil = [((np.arange(size) - (size - 1) / 2) * sweep).astype(np.float32) for size in scene.shape]
         image, passed = np.zeros((3, height, width), np.float32), np.zeros((height, width), np.float32)
         scaled = (points / (radius_mm, radius_mm, 1)).astype(np.float32)
-        trace(*self._sheets(scene, margin), offsets + margin, scaled, *pupil, image, passed)
+        sheets, bounds = self._sheets(scene, margin)
+        trace(sheets, bounds, offsets + margin, scaled, pupil[0], pupil[1], image, passed)
         return np.ascontiguousarray(np.moveaxis(image, 0, -1)), passed
 
     def _diffraction(self, scene: Layers, transmission: Floats, points: Floats, moves: Floats) -> Floats:
@@ -121,7 +122,7 @@ class Lens:
             correction = correction + opacity * (cv2.merge(bands) - correction)
         return correction
 
-    def _nearest_views(self, scene: Views, points: Floats) -> Floats:
+    def _nearest_views(self, scene: Views, points: Floats) -> Integers:
         counts = np.array(scene.views.shape[:2])
         share = points[:, :2] / self.optics.panel_pitch_mm / USUAL_SIDE_PX + 0.5
         return np.clip(np.floor(share * counts), 0, counts - 1).astype(int)
@@ -135,7 +136,7 @@ class Lens:
         return image
 
 
-def _padded_sheets(scene: Layers, margin: int) -> tuple[Floats, Floats]:
+def _padded_sheets(scene: Layers, margin: int) -> tuple[Floats, Integers]:
     sheets = np.empty((len(scene.layers), 4, *np.add(scene.shape, 2 * margin)), np.float32)
     bounds = np.zeros((len(scene.layers), 4), int)
     for sheet, bound, layer in zip(sheets, bounds, scene.layers, strict=True):

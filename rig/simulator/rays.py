@@ -8,7 +8,7 @@ from rig.arrays import Floats, Integers
 
 @numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _sample(
-    sheet: Floats, row: int, col: int, down: float, right: float, weights: Floats, out: Floats
+    sheet: Floats, row: int, col: int, down: np.float32, right: np.float32, weights: Floats, out: Floats
 ) -> None:
     """Add to `out` a weighted run of the sheet, interpolated `down` and `right` of (row, col)."""
     upper, lower = sheet[row, col:], sheet[row + 1, col:]

@@ -21,8 +21,8 @@ class Layers:
     layers: tuple[Layer, ...]
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.layers[0].opacity.shape
+    def shape(self) -> tuple[int, int]:
+        return self.layers[0].opacity.shape[0], self.layers[0].opacity.shape[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ class Views:
     views: Floats
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.views.shape[2:4]
+    def shape(self) -> tuple[int, int]:
+        return self.views.shape[2], self.views.shape[3]
 
 
 Scene = Layers | Views

@@ -1,6 +1,8 @@
 """A whole simulated rig, and the truth about what it sees."""
 
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +32,11 @@ from rig.store.session import Session
 
 
 class SimulatedClock(Clock):
-    """Time that passes only when something waits, and then `pace` times as slowly as it could."""
+    """Time that passes only when something waits, and takes `pace` of a real second for each."""
 
     def __init__(self, pace: float) -> None:
         self._now_s, self._pace = 0.0, pace
-        self.alarms: list[tuple[float, Any]] = []
+        self.alarms: list[tuple[float, Callable[[], None]]] = []
 
     def now_s(self) -> float:
         return self._now_s
@@ -152,7 +154,7 @@ class Simulator:
         if faults.unplugged:
             self.set_plugged(faults.unplugged, False)
             back_s = self.clock.now_s() + faults.unplugged_s
-            self.clock.alarms.append((back_s, lambda: self.set_plugged(faults.unplugged or "", True)))
+            self.clock.alarms.append((back_s, partial(self.set_plugged, faults.unplugged, True)))
 
     def set_plugged(self, device: str, plugged: bool) -> None:
         """Pull out or put back the cable of the "lcd" or the "camera"."""

@@ -89,8 +89,8 @@ class CalibrationRecord(Document):
 
     def __str__(self) -> str:
         outcome = f"failed. {self.cure}" if self.cure else "passed."
-        error = f"A mask that it did not fit is predicted to {self.prediction_error:.2%}."
-        return f"The {self.kind} calibration {outcome} {self.summary} {error * (self.prediction_error < 1)}".strip()
+        error = f" A mask that it did not fit is predicted to {self.prediction_error:.2%}."
+        return f"The {self.kind} calibration {outcome} {self.summary}{error * (self.prediction_error < 1)}"
 
     @property
     def age_days(self) -> float:

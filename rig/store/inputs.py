@@ -46,7 +46,7 @@ def light_field_exposures(
     flat = calibration.record.flat if calibration else None
     if calibration and (flat is None or flat.grid != record.grid):
         raise RigError(f"{calibration.record.name} is not a flat calibration for {record.grid}.")
-    frames, shape, region = _read_frames(shot_set, shots, region or (flat and flat.region), progress)
+    frames, shape, region = _read_frames(shot_set, shots, region or (flat.region if flat else None), progress)
     matrix = transmissions(record, shots, flat.response if flat else record.response)
     gains = None
     if calibration and flat and calibration.gains is not None:

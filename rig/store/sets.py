@@ -95,5 +95,5 @@ class ShotSet:
 
     @property
     def spoilt(self) -> list[Shot]:
-        """The suspect shots that would make a wrong picture. Clipping cannot: it is tracked pixel by pixel."""
+        """The suspect shots that would make a wrong picture. Clipping is tracked, so it cannot."""
         return [shot for shot in self.suspects if shot.verdict and shot.verdict.fault != "clipping"]
