@@ -149,15 +149,14 @@ class Library:
     def load(self, name: str) -> Calibration:
         return Calibration.load(member(self.folder, name))
 
-    def records(self) -> list[CalibrationRecord]:
-        """Return every calibration, newest first."""
-        records = [
-            read_document(path, CalibrationRecord) for path in self.folder.glob(f"[!.]*/{RECORD_FILE}")
-        ]
+    def records(self, kind: CalibrationKind | None = None) -> list[CalibrationRecord]:
+        """Return every calibration, or those of one kind, newest first."""
+        paths = self.folder.glob(f"[!.]*-{kind or '*'}-*/{RECORD_FILE}")
+        records = [read_document(path, CalibrationRecord) for path in paths]
         return sorted(records, key=lambda record: record.created, reverse=True)
 
     def passed(self, kind: CalibrationKind) -> Iterator[CalibrationRecord]:
-        return (record for record in self.records() if record.kind == kind and record.cure is None)
+        return (record for record in self.records(kind) if record.cure is None)
 
     def find(
         self, kind: CalibrationKind, conditions: Conditions, grid: Grid | None = None

@@ -6,12 +6,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import AwareDatetime, Field, StringConstraints
+from pydantic import AwareDatetime, Field, StringConstraints, ValidationError
 
 from rig.atomic import write_bytes
 from rig.errors import RigError
 from rig.files.text import read_text
-from rig.files.validation import validate
+from rig.files.validation import one_line
 from rig.record import Record
 
 FORMAT_VERSION = 1
@@ -42,7 +42,10 @@ def read_document(path: Path, model: type[Stored]) -> Stored:
         raise RigError(f"{path} is damaged: it states no format version. Restore it from a copy.")
     if version > FORMAT_VERSION:
         raise RigError(f"{path} is from a newer version (format {version}). Upgrade this program to open it.")
-    return validate(model, data, str(path))
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise RigError(f"{path} is damaged: {one_line(error)} Restore it from a copy.") from None
 
 
 def write_document(path: Path, document: Document) -> None:
