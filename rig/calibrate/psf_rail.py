@@ -174,8 +174,9 @@ class Rail:
             raise RigError(f"Position {self.pending[0]} of {self.folder} has not been shot yet.")
         record = self.record
         names = [position.session for position in record.positions if position.session]
+        share = 0.5 / len(names)
         measurements = [
-            self._measure(name, UNWATCHED) for name in progress.part(0, 0.5).track(names, "Fitting")
+            self._measure(name, progress.part(i * share, (i + 1) * share)) for i, name in enumerate(names)
         ]
         report = assess(measurements, self.distances_m, progress.part(0.5, 1))
         report.save(self.folder)
@@ -204,8 +205,8 @@ class Rail:
             yield
             return
         scene, printed = simulator.scene, 0.05 + 0.85 * psf_target.pattern()
-        width_m = self.record.target_mm / 1000
-        simulator.scene = scenes.poster(printed, width_m, distance_m, scene.shape, simulator.optics, seed)
+        width_m, shape = self.record.target_mm / 1000, (scene.shape[0], scene.shape[1])
+        simulator.scene = scenes.poster(printed, width_m, distance_m, shape, simulator.optics, seed)
         if self.masks is None and bench.lcd:
             code = single_code()  # the panel stands in for the gel
             bench.lcd.show(code.grid.bitmap(code.levels[0], bench.lcd.mounting.shape))

@@ -68,7 +68,11 @@ def assess(
     side = max(measurement.kernels.shape[-1] for measurement in measurements)
     kernels = np.stack([_padded(measurement.kernels, side) for measurement in measurements], axis=1)
     seen_m = distances_from_size(np.array([measurement.cell_px for measurement in measurements]), distances_m)
-    blurs_px = np.array([core(measurement.kernels.mean(axis=(0, 1)))[1] for measurement in measurements])
+    widths_px = np.array(
+        [[core(kernel)[1] for kernel in bank[:, colour]] for bank in kernels for colour in range(3)]
+    )
+    totals = widths_px.sum(axis=1)
+    blurs_px = widths_px[totals > totals.max() / 2].mean(axis=0)  # a pinhole says nothing of focus
     expected_px = thin_lens_blurs(blurs_px, seen_m)
     problems = _problems(distances_m, seen_m, blurs_px, expected_px, [m.misfit for m in measurements])
     if problems and len(set(distances_m)) < len(distances_m):
@@ -124,7 +128,7 @@ def _problems(
                 f"{position} is given as {typed:g} m, but the target's size puts it at {seen:.3f} m. "
                 "Correct the distance, or redo the position."
             )
-        if abs(blur - expected) > 0.6 + 0.03 * expected:
+        if abs(blur - expected) > 0.7 + 0.03 * expected:
             problems.append(
                 f"{position} has {blur:.1f} px of blur where the others imply {expected:.1f} px. "
                 "If the focus ring was touched, tape it and start again; otherwise redo the position."

@@ -11,7 +11,7 @@ from rig.files.banks import load_bank, save_bank
 from rig.geometry import PanelResponse
 from rig.masks.grid import Grid
 from rig.masks.light import RigModel
-from rig.masks.wave import predict_banks
+from rig.masks.wave import default_depths, predict_banks
 from rig.progress import UNWATCHED, Progress
 from rig.store.calibrations import Library
 from rig.store.documents import Document, member, now, read_document, write_document
@@ -75,9 +75,9 @@ def banks_for(shot_set: ShotSet, progress: Progress = UNWATCHED) -> tuple[list[P
             "The focus distance was not recorded, so PSFs cannot be predicted. "
             "Make banks with `rig masks predict --focus-m` or `rig calibrate psf`, and pass them with --psf."
         )
-    banks = predict_banks(
-        record.mask_set, RigModel(record.optics, record.response or PanelResponse()), None, progress
-    )
+    rig = RigModel(record.optics, record.response or PanelResponse())
+    depths_m = default_depths(record.mask_set, record.optics, one_side=record.per_channel)
+    banks = predict_banks(record.mask_set, rig, depths_m, progress)
     return banks, "PSFs predicted from the lens's settings. `rig calibrate psf` measures them."
 
 

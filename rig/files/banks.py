@@ -1,5 +1,6 @@
 """PSF banks as NumPy `.npz` archives that hold `kernels` and `depths_m`."""
 
+import lzma
 import tokenize
 import zipfile
 import zlib
@@ -12,9 +13,20 @@ from rig import atomic, display
 from rig.depth.bank import PsfBank, check_shapes
 from rig.errors import RigError
 from rig.files.writers import write_png
+from rig.limits import MAX_DEPTHS, MAX_KERNEL_SIDE, require_at_most
 
+_MOST_BYTES = 8 * 3 * MAX_DEPTHS * MAX_KERNEL_SIDE**2 + 10_000
 _NAMES = ("kernels", "depths_m")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, ValueError, EOFError, RuntimeError, OSError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    tokenize.TokenError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    OSError,
+)
 
 
 def load_bank(path: Path) -> PsfBank:
@@ -50,6 +62,7 @@ def save_banks(banks: Sequence[PsfBank], folder: Path) -> list[Path]:
 def _stored_shape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
     if f"{name}.npy" not in archive.namelist():
         raise RigError(f"A PSF bank holds the arrays `kernels` and `depths_m`, and this has no `{name}`.")
+    require_at_most(archive.getinfo(f"{name}.npy").file_size, _MOST_BYTES, f"Bytes in `{name}`")
     with archive.open(f"{name}.npy") as member:
         first_version = np.lib.format.read_magic(member) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0

@@ -33,7 +33,7 @@ def load_mask_set(path: Path, cell_px: int | None = None) -> MaskSet:
     """
     masks = read_masks(path)
     if not holds_pictures(path):
-        return MaskSet(placed_grid(*masks.shape[1:], cell_px), masks.reshape(len(masks), -1))
+        return MaskSet(placed_grid(masks.shape[1], masks.shape[2], cell_px), masks.reshape(len(masks), -1))
     shape, offset_px = masks.shape[1:], None
     if shape in (PANEL_SHAPE, PANEL_SHAPE[::-1]) and masks.any():
         used = np.argwhere(masks.any(axis=0))
@@ -45,7 +45,7 @@ def load_mask_set(path: Path, cell_px: int | None = None) -> MaskSet:
     if max(cells.shape[1:]) > max(PANEL_SHAPE):
         raise RigError(f"{path} has finer detail than the panel; draw it in square blocks with hard edges.")
     if offset_px is None or cell_px is not None:
-        grid = placed_grid(*cells.shape[1:], cell_px)
+        grid = placed_grid(cells.shape[1], cells.shape[2], cell_px)
     else:
         grid = Grid(rows=cells.shape[1], cols=cells.shape[2], cell_px=block, offset_px=offset_px)
     return MaskSet(grid, cells.reshape(len(cells), -1))

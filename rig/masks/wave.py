@@ -35,7 +35,9 @@ def tells_sides(masks: MaskSet) -> bool:
 
     Crossing focus turns every kernel by half a turn, which changes only the phases between their spectra.
     """
-    spectra = np.fft.rfft2(masks.values.reshape(-1, *masks.grid.shape), np.multiply(masks.grid.shape, 2))
+    spectra = np.fft.rfft2(
+        masks.values.reshape(-1, *masks.grid.shape), [2 * side for side in masks.grid.shape]
+    )
     for first in spectra:
         cross = first * spectra.conj()
         if (np.abs(cross.imag).sum(axis=(1, 2)) > 0.2 * np.abs(cross).sum(axis=(1, 2))).any():

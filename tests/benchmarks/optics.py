@@ -4,11 +4,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import skimage.data
 
 from rig.acquire.plan import Coded, Plan
 from rig.acquire.runner import run
 from rig.calibrate.psf_rail import Rail
 from rig.depth.estimate import estimate_depth
+from rig.display import srgb_to_linear
 from rig.geometry import Optics, PanelResponse
 from rig.masks.code_scoring import CodeJudge, score_codes
 from rig.masks.code_search import design_codes
@@ -28,8 +30,11 @@ from tests.benchmarks.harness import table, timed
 from tests.calibrate.simulated_rail import relative_errors, true_banks
 
 THESIS = RigModel(Optics(focus_m=2))
-BEYOND_M = [(2.18, 2.41, 2.69, 3.02), (2.25, 2.52, 2.83, 3.11), (2.13, 2.33, 2.61, 2.94)]
-BOTH_SIDES_M = [(1.52, 1.78, 2.36, 2.93), (1.6, 1.86, 2.22, 2.71)]
+SCENES = {
+    "flat photographs": [("coffee", 2.85), ("immunohistochemistry", 2.45), ("astronaut", 2.62)],
+    "four cards beyond focus": [(2.18, 2.41, 2.69, 3.02), (2.25, 2.52, 2.83, 3.11)],
+    "four cards on both sides": [(1.52, 1.78, 2.36, 2.93), (1.6, 1.86, 2.22, 2.71)],
+}
 
 
 def bench_sets():
@@ -90,7 +95,7 @@ def bench_code_design():
 
 
 def bench_rail():
-    """Calibrate both default codes on the simulated rail, then find depth in scenes of four textured cards."""
+    """Calibrate both default codes on the simulated rail, then find depth in simulated captures."""
     kernel_rows, depth_rows = [], []
     for name, masks in (("single", single_code()), ("pair", code_pair())):
         with tempfile.TemporaryDirectory() as folder:
@@ -112,7 +117,7 @@ def bench_rail():
             held_out = [f"{report.accuracy:.1%}", len(report.problems), seconds + finish_s]
             row = [name, source, f"{np.mean(errors):.1%}", f"{np.max(errors):.1%}"]
             kernel_rows.append(row + (held_out if source == "measured" else [""] * 3))
-        for place, layouts in (("beyond focus", BEYOND_M), ("both sides", BOTH_SIDES_M)):
+        for place, layouts in SCENES.items():
             depth_rows += [[name, place, *row] for row in _depth_errors(masks, banks, layouts)]
     table(
         ["Codes", "Bank", "Mean kernel error", "Worst", "Held-out pixels right", "Flags", "Whole rail, s"],
@@ -133,18 +138,25 @@ def bench_rail():
 
 
 def _depth_errors(masks, banks, layouts):
-    found, truth = {source: [] for source in banks}, []
-    for seed, depths_m in enumerate(layouts):
+    found, truth = {"true": [], "measured": []}, []
+    for seed, layout in enumerate(layouts):
         simulator = Simulator(optics=THESIS.optics, seed=seed)
-        simulator.scene = scenes.cards(simulator.config.shape, depths_m, seed)
+        simulator.scene = _scene(layout, simulator.config.shape, seed)
         with tempfile.TemporaryDirectory() as folder:
             session = run(simulator.bench(), Plan(steps=[Coded(masks=masks)]), folder)
             pictures, _ = coded_pictures(session.shot_set(1))
         truth.append(simulator.true_depth_m())
-        for source, bank in banks.items():
-            found[source].append(estimate_depth(pictures, bank).depth_m)
+        for source, depths in found.items():
+            depths.append(estimate_depth(pictures, banks[source]).depth_m)
     truth, focus_m = np.array(truth), THESIS.optics.focus_m
     for source, depth_m in found.items():
         errors_cm, apart_cm = 100 * np.abs(depth_m - truth), 100 * np.abs(np.subtract(depth_m, found["true"]))
         same_side = np.mean((np.array(depth_m) < focus_m) == (truth < focus_m))
         yield source, errors_cm.mean(), np.median(errors_cm), apart_cm.mean(), f"{same_side:.1%}"
+
+
+def _scene(layout, shape, seed):
+    if not isinstance(layout[0], str):
+        return scenes.cards(shape, layout, seed)
+    photograph = getattr(skimage.data, layout[0])()[: shape[0], : shape[1]]
+    return scenes.planar(srgb_to_linear(photograph / 255), layout[1])

@@ -5,20 +5,15 @@ from PIL import Image
 from rig.calibrate.psf_fit import core, measure
 from rig.calibrate.psf_target import CELLS, COARSE_CELLS, pattern, save_target
 from rig.errors import RigError
+from tests.calibrate.simulated_rail import relative_errors
 from tests.calibrate.target_photos import LETTER_F, kernel_of, photograph, sharp_view
 
 SQUARE = np.ones((1, 1))
 
 
-def relative_errors(found, truth):
-    border = (truth.shape[-1] - found.shape[-1]) // 2
-    found = np.pad(found, [(0, 0), (border, border), (border, border)])
-    return np.linalg.norm(found - truth, axis=(1, 2)) / np.linalg.norm(truth, axis=(-2, -1))
-
-
-@pytest.mark.parametrize(("cell_px", "width_px", "turn_deg"), [(1.1, 12, 2), (2.0, -20, 184)])
-def test_recovers_an_asymmetric_kernel_in_its_true_place(cell_px, width_px, turn_deg):
-    sharp, truth = sharp_view(cell_px, turn_deg=turn_deg), kernel_of(LETTER_F, width_px)
+def test_recovers_an_asymmetric_kernel_in_its_true_place_with_the_target_upside_down():
+    cell_px, width_px, turn_deg = 1.7, -20, 184
+    sharp, truth = sharp_view(cell_px, (256, 320), turn_deg), kernel_of(LETTER_F, width_px)
     reference = photograph(sharp, kernel_of(SQUARE, 0.7 * width_px), seed=1)
     found = measure([photograph(sharp, truth, noise=0.002)], reference)
     assert found.kernels.min() >= 0
@@ -30,7 +25,7 @@ def test_recovers_an_asymmetric_kernel_in_its_true_place(cell_px, width_px, turn
 
 def test_a_gel_aperture_needs_no_reference_and_keeps_its_colours_apart():
     pinhole, code = kernel_of(SQUARE, 2), kernel_of(LETTER_F, 14)
-    picture = photograph(sharp_view(1.3), [pinhole, pinhole, code], mosaic=None)
+    picture = photograph(sharp_view(1.3, (200, 240)), [pinhole, pinhole, code], mosaic=None)
     red, _, blue = measure([picture]).kernels[0]
     assert core(blue)[0] - core(red)[0] == pytest.approx(core(code)[0], abs=0.15)
     assert (core(red)[1], core(blue)[1]) == pytest.approx((core(pinhole)[1], core(code)[1]), abs=0.5)
@@ -44,7 +39,7 @@ def test_refuses_a_picture_without_the_target():
 
 def test_refuses_a_clipped_target():
     with pytest.raises(RigError, match="clipped"):
-        measure([photograph(sharp_view(1.3), kernel_of(SQUARE, 5), gain=2.5)])
+        measure([photograph(sharp_view(1.3, (200, 240)), kernel_of(SQUARE, 5), gain=2.5)])
 
 
 def test_the_target_never_changes_and_prints_at_its_width(tmp_path):

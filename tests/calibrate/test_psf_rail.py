@@ -25,23 +25,23 @@ OPTICS = Optics(focus_m=2)
 
 def test_a_rail_with_a_break_and_a_typing_slip_gives_banks_that_later_captures_use(tmp_path):
     distances_m, folder = [1.7, 1.85, 2.2, 2.4], tmp_path / "rail"
-    simulator = Simulator(optics=OPTICS, shape=(256, 320))
+    simulator = Simulator(optics=OPTICS, shape=(224, 288))
     bench = simulator.bench()
 
     def banks_of_a_capture(name):
-        return banks_for(run(bench, Plan(steps=[Coded()]), tmp_path / name).shot_set(1))
+        return banks_for(run(bench, Plan(steps=[Coded(verify=False)]), tmp_path / name).shot_set(1))
 
     rail = Rail.create(folder, code_pair(), OPTICS, distances_m, simulated=True)
     rail.shoot(1, bench)
     rail = Rail.open(folder)
     assert rail.pending == [2, 3, 4]
-    with pytest.raises(RigError, match="Position 2 .* not been shot"):
+    with pytest.raises(RigError, match=r"Position 2 .* not been shot"):
         rail.finish()
     for number in rail.pending:
         rail.shoot(number, bench, 2.02 if number == 3 else None)
     (problem,) = rail.finish().problems
     assert problem.startswith("Position 3 is given as 2.02 m, but the target's size puts it at 2.")
-    assert "predicted" in banks_of_a_capture("before")[1]
+    assert not list(bench.library.folder.rglob("*.npz"))
 
     rail.correct(3, 2.2)
     report = rail.finish()
@@ -55,7 +55,7 @@ def test_a_rail_with_a_break_and_a_typing_slip_gives_banks_that_later_captures_u
     assert np.array_equal(banks[1].kernels, load_bank(folder / "bank-2.npz").kernels)
     bench.settings = bench.settings.changed(lens={"focus_m": 2.5})
     assert "predicted" in banks_of_a_capture("refocused")[1]
-    with pytest.raises(RigError, match="focus_m was 2.0 and is now 2.5"):
+    with pytest.raises(RigError, match=r"focus_m was 2.0 and is now 2.5"):
         rail.shoot(2, bench)
     assert rail.position(2).session == "position-02-take-1"
 

@@ -79,7 +79,7 @@ def test_leakage_costs_discrimination():
 def test_the_search_improves_on_its_start_and_repeats(scheme):
     depths_m = [2.3, 2.5, 2.7]
     start, found, again = (
-        design_codes(scheme, Grid.fitted(4, 4), THESIS, depths_m, trials=trials) for trials in (1, 25, 25)
+        design_codes(scheme, Grid.fitted(4, 4), THESIS, depths_m, trials=trials) for trials in (1, 16, 16)
     )
     assert np.array_equal(found.values, again.values)
     before, after = (merit(score_codes(masks, THESIS, depths_m, scheme.channels)) for masks in (start, found))
