@@ -3,6 +3,7 @@
 import base64
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -21,12 +22,7 @@ REPORT_FILE = "report.html"
 
 def write_report(session: Session) -> Path:
     """Write the session's report, a set at a time, and return its path."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("rig.acquire"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"seconds": format_seconds, "points": _points}
-    environment.globals |= {"mask": _mask, "thumbnail": _thumbnail, "gain_curves": _gain_curves}
-    page = environment.get_template("report.html").generate(
+    page = _template().generate(
         session=session,
         tally=tally(session),
         lamp=_lamp_curves(session),
@@ -60,6 +56,16 @@ def remarks(session: Session) -> list[str]:
             for what, shots in numbers.items()
         }
     return list(found)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rig.acquire"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"seconds": format_seconds, "points": _points}
+    environment.globals |= {"mask": _mask, "thumbnail": _thumbnail, "gain_curves": _gain_curves}
+    return environment.get_template("report.html")
 
 
 def _sets(session: Session) -> Iterator[ShotSet]:

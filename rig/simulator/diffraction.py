@@ -1,5 +1,7 @@
 """Wave optics: the picture of a point through the panel's dots, in or out of focus."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from rig.arrays import Floats
@@ -13,6 +15,16 @@ def point_spread(
     transmission: Floats, centres_mm: tuple[Floats, Floats], optics: Optics, depth_m: float, reach_px: int
 ) -> Floats:
     """Return unit-sum (3, K, K) kernels for dots at these row and column positions from the lens's axis."""
+    rows_mm, cols_mm = (tuple(centres.tolist()) for centres in centres_mm)
+    dots = transmission.astype(np.float32).tobytes()
+    return _point_spread(dots, (rows_mm, cols_mm), optics, depth_m, reach_px).copy()
+
+
+@lru_cache(maxsize=512)  # Masks and depths recur from shot to shot, and from scene to scene.
+def _point_spread(
+    dots: bytes, centres_mm: tuple[tuple[float, ...], ...], optics: Optics, depth_m: float, reach_px: int
+) -> Floats:
+    transmission = np.frombuffer(dots, np.float32).reshape(len(centres_mm[0]), -1)
     fine_count = (2 * reach_px + 2) * SAMPLES_PER_PIXEL
     fine_px = (np.arange(fine_count) + 0.5) / SAMPLES_PER_PIXEL - reach_px - 1
     # A scene made of pixel-sized squares, seen by pixel-sized squares, weighs the light with a tent.
@@ -24,7 +36,7 @@ def point_spread(
     for wavelength_nm in WAVELENGTHS_NM:
         radians = 2 * np.pi / (wavelength_nm * 1e-6 * optics.focal_length_px)
         waves = []
-        for centres, dot_mm in zip(centres_mm, optics.panel_dot_mm, strict=True):
+        for centres, dot_mm in zip(map(np.array, centres_mm), optics.panel_dot_mm, strict=True):
             # The defocus phase is linear enough across a slice of a dot to integrate as a sinc.
             slices = centres[:, None] + across_dot * dot_mm
             defocus = np.exp(0.5j * radians * parallax * slices**2).astype(np.complex64)
