@@ -14,6 +14,10 @@ def normalised(taps: Floats) -> Floats:
     return (taps / taps.sum()).astype(np.float32)
 
 
+def no_blur() -> Floats:
+    return np.ones((1, 1), np.float32)
+
+
 def gaussian_kernel(variance: float, size: int) -> Floats:
     line = np.exp(-(_offsets(size) ** 2) / (2 * variance))
     return normalised(np.outer(line, line))
@@ -70,3 +74,9 @@ def without_specks(kernel: Floats) -> Floats:
     masses[0] = 0
     kept = (masses >= min(0.04, masses.max()))[islands]
     return normalised(kernel * cv2.dilate(kept.astype(np.uint8), around))
+
+
+def variance(kernel: Floats) -> float:
+    """Return the spread about the centre of mass in square pixels, as the mean of the two axes."""
+    profiles = np.stack([kernel.sum(1), kernel.sum(0)])
+    return float(np.sum(profiles * (_offsets(len(kernel)) - centroid(kernel)[:, None]) ** 2) / 2)

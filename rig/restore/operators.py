@@ -24,6 +24,15 @@ def kernel_spectrum(kernel: Floats, shape: tuple[int, ...]) -> Spectrum:
     return fft.rfft2(plane)
 
 
+def shift_spectrum(shifts_px: Floats, shape: tuple[int, ...]) -> Spectrum:
+    """Return the half-spectra that move a picture by (..., 2) amounts down and right."""
+    down, across = (
+        np.exp(-2j * np.pi * shifts_px[..., axis, None] * frequencies).astype(np.complex64)
+        for axis, frequencies in enumerate((fft.fftfreq(shape[-2]), fft.rfftfreq(shape[-1])))
+    )
+    return down[..., :, None] * across[..., None, :]
+
+
 def apply_spectrum(images: Floats, spectrum: Spectrum) -> Floats:
     """Convolve with wrapping borders. The adjoint is the same call with `spectrum.conj()`."""
     return fft.irfft2(fft.rfft2(images) * spectrum, images.shape[-2:], overwrite_x=True)

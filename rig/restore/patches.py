@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rig.arrays import Flags, Floats
 from rig.picture import Region
@@ -49,3 +50,15 @@ def informative_patches(stack: Patches, side: int, budget_pixels: int) -> Patche
     ]
     pixels, clipped = (np.stack([source[place] for place in places]) for source in stack[:2])
     return Patches(pixels, clipped, stack.noise_std)
+
+
+def unclipped_tiles(stack: Patches, side: int) -> Patches:
+    """Cut the pictures into squares, overlapping if there would be few, and keep the least clipped."""
+    step = side if stack.pixels.size > 200 * side**2 else side // 2
+    pixels, clipped = (
+        sliding_window_view(source, (side, side), (1, 2))[:, ::step, ::step].reshape(-1, side, side)
+        for source in (stack.pixels, stack.clipped)
+    )
+    counts = clipped.sum((1, 2))
+    kept = counts <= np.quantile(counts, 0.2)
+    return Patches(pixels[kept], clipped[kept], stack.noise_std)

@@ -11,6 +11,7 @@ from rig.restore import operators as op
 from rig.restore.kernels import gaussian_kernel
 from rig.restore.solvers import conjugate_gradient, fit_kernel, kernel_equations
 
+LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 SUPPORT = 21
 ALPHA_OVER_BETA = 1e-3
 START_VARIANCE = 0.16

@@ -1,11 +1,11 @@
 """Blind deconvolution at one scale: alternate the posterior of the sharp scene with a fit of the kernel.
 
 The scene is strong edges plus weak texture. Only the edges are reconstructed; the texture, blurred, counts
-as noise whose spectrum and local strength are known. Pixels are in units of their root-mean-square gradient.
+as noise. Pixels are in units of their root-mean-square gradient, so every prior follows the scene's contrast.
 """
 
 from collections.abc import Iterator
-from types import SimpleNamespace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,100 +13,101 @@ from scipy import fft
 
 from rig.arrays import Floats
 from rig.restore import operators as op
-from rig.restore.kernels import normalised
+from rig.restore.kernels import centroid, normalised
 from rig.restore.patches import Patches
 from rig.restore.solvers import fit_kernel
 from rig.restore.unseen import fill_unseen, pad_unseen
 
-O = SimpleNamespace(  # noqa: E741
-    hi=2.0,
-    mid=0.45,
-    lo=0.1,
-    it=10,
-    nl=3.0,
-    nr=0.1,
-    nw=2.0,
-    nc=1.0,
-    gls=0.04,
-    l1=0.03,
-    l1f=0.02,
-    ridge=0.003,
-    n=10,
-    kap=2.7,
-    t0=300,
-    rob=0.3,
-    sm=0,
-    eps=0.05,
-    fit=60,
-    tol=0.01,
-)
+ROUNDS = 10
+# What one edge pixel costs in squared misfit. It falls from round to round, letting weaker edges in.
+FIRST_EDGE_COST, LAST_COARSE_EDGE_COST, LAST_EDGE_COST = 2.0, 0.45, 0.1
+# Squared gradients that count as edges, in the order they are admitted while one scene is solved.
+EDGE_THRESHOLDS = np.geomspace(300, 0.04, 10).tolist()
+COARSE_SPARSITY, FINE_SPARSITY = 0.03, 0.02
+SETTLED = 0.01
+
+
+class _Posterior(NamedTuple):
+    """A Gaussian over the scene, by frequency."""
+
+    mean: op.Spectrum
+    variance: Floats
 
 
 def refine_kernel(patches: Patches, kernel: Floats, finest: bool) -> Iterator[Floats]:
-    """Yield ever better kernels, counting ever weaker edges."""
+    """Yield ever better kernels, until weaker edges no longer change them."""
     size = len(kernel)
-    unit = float(np.sqrt(np.mean(op.gradient(patches.pixels) ** 2)))
+    energy = float(np.mean(op.gradient(patches.pixels) ** 2))
+    unit = max(energy - 2 * patches.noise_std**2, 0.05 * energy) ** 0.5
     if unit == 0:
         return
     noise = (patches.noise_std / unit) ** 2
-    centred = patches.pixels - patches.pixels.mean((1, 2), keepdims=True)
-    blurred, unseen = pad_unseen(centred / unit, patches.clipped, size // 2 + 2)
+    levelled = patches.pixels - patches.pixels.mean((1, 2), keepdims=True)
+    blurred, unseen = pad_unseen(levelled / unit, patches.clipped, size // 2 + 2)
     guard = np.ones((size // 5 * 2 + 1,) * 2, np.uint8)
-    trusted = np.stack([cv2.dilate(plane.astype(np.uint8), guard) == 0 for plane in unseen]).astype(
-        np.float32
-    )
+    trusted = np.array([cv2.dilate(plane.view(np.uint8), guard) == 0 for plane in unseen], np.float32)
     if not trusted.any():
         return
-    for index, edge_cost in enumerate(np.geomspace(O.hi, O.lo if finest else O.mid, O.it).tolist()):
+    edge_costs = np.geomspace(FIRST_EDGE_COST, LAST_EDGE_COST if finest else LAST_COARSE_EDGE_COST, ROUNDS)
+    sparsity = FINE_SPARSITY if finest else COARSE_SPARSITY
+    for index, edge_cost in enumerate(edge_costs.tolist()):
         spectrum = op.kernel_spectrum(kernel, blurred.shape)
         blurred = fill_unseen(blurred, unseen, abs(spectrum) ** 2, 0.01 + noise, 4 if index else 12)
         observed = fft.rfft2(blurred)
-        scene, precision = _edge_posterior(
-            observed, spectrum, edge_cost * max(1 - 2 * noise, 0.1) + O.nl * noise, noise
-        )
-        kernel = _next_kernel(
-            kernel, observed, scene, noise / precision, noise, trusted, O.l1f if finest else O.l1
-        )
+        scene = _scene_posterior(observed, spectrum, edge_cost + 6 * noise, noise)
+        kernel, previous = _next_kernel(kernel, observed, scene, noise, trusted, sparsity), kernel
         yield kernel
+        if np.sum((kernel - previous) ** 2) < SETTLED**2 * np.sum(kernel**2):
+            return
 
 
-def _edge_posterior(
+def _scene_posterior(
     observed: op.Spectrum, spectrum: op.Spectrum, edge_cost: float, noise: float
-) -> tuple[op.Spectrum, Floats]:
-    """Return the spectrum of the scene's mean and its precision, under a sparse prior on gradients."""
+) -> _Posterior:
+    """Approximate the posterior when each gradient is an edge or nearly zero, strongest edges first."""
     shape = observed.shape[-2], 2 * observed.shape[-1] - 2
     power, roughness, matched = abs(spectrum) ** 2, op.gradient_power(shape), spectrum.conj() * observed
-    loosest = edge_cost / O.t0 + O.nr * noise
-    scene = matched * (1 / (power + 0.3 * loosest * roughness))
-    for threshold in np.geomspace(O.t0, O.t0 / O.kap ** (O.n - 1), O.n).tolist():
-        stiffness = edge_cost / threshold + O.nr * noise
-        slopes = op.gradient(fft.irfft2(scene, shape))
-        slopes *= slopes[0] ** 2 + slopes[1] ** 2 > threshold
-        precision = power + stiffness * roughness
-        scene = (matched + stiffness * fft.rfft2(op.gradient_adjoint(slopes))) * (1 / precision)
-    return scene, precision
+    stiffnesses = [edge_cost / threshold + 0.2 * noise for threshold in EDGE_THRESHOLDS]
+    mean = matched * (1 / (power + 0.3 * stiffnesses[0] * roughness))
+    for threshold, stiffness in zip(EDGE_THRESHOLDS, stiffnesses, strict=True):
+        edges = op.gradient(fft.irfft2(mean, shape))
+        edges *= edges[0] ** 2 + edges[1] ** 2 > threshold
+        gain = 1 / (power + stiffness * roughness)
+        mean = (matched + stiffness * fft.rfft2(op.gradient_adjoint(edges))) * gain
+    return _Posterior(mean, noise * gain)
 
 
-def _next_kernel(kernel, observed, scene, variance, noise, trusted, l1):
+def _next_kernel(
+    kernel: Floats, observed: op.Spectrum, scene: _Posterior, noise: float, trusted: Floats, sparsity: float
+) -> Floats:
+    """Minimise the misfit expected under the scene's posterior, weighted for the texture left out of it."""
     size, shape = len(kernel), trusted.shape[-2:]
-    spectrum, roughness = op.kernel_spectrum(kernel, shape), op.gradient_power(shape)
-    power = abs(spectrum) ** 2
-    whitening = np.sqrt(roughness / (power + O.gls + O.nw * noise * roughness))
-    residual = fft.irfft2((observed - spectrum * scene) * whitening, shape) * trusted
-    local = np.stack(
-        [
-            cv2.blur(a**2, (7, 7)) / (cv2.blur(b, (7, 7)) + 1e-3)
-            for a, b in zip(residual, trusted, strict=True)
-        ]
-    )
-    weights = trusted / (local + O.rob * np.mean(residual**2) + 1e-12)
-    curvature = (abs(scene) ** 2).sum(0) * whitening**2
-    pull = (scene.conj() * fft.rfft2(residual * weights / weights.mean())).sum(0) * whitening
+    # Blur and position are only known together. Moving the scene centres the kernel without resampling it.
+    shift = op.shift_spectrum(centroid(kernel), shape)
+    mean, spectrum = scene.mean * shift, op.kernel_spectrum(kernel, shape) * shift.conj()
+    power, roughness = abs(spectrum) ** 2, op.gradient_power(shape)
+
+    whitening = np.sqrt(roughness / (power + 0.04 + 2 * noise * roughness))
+    residual = fft.irfft2((observed - spectrum * mean) * whitening, shape) * trusted
+    pull = (mean.conj() * fft.rfft2(residual * _quietness(residual, trusted))).sum(0) * whitening
+    curvature = (abs(mean) ** 2).sum(0) * whitening**2
     cross = op.central_taps(fft.irfft2(curvature * spectrum + pull, shape), size)
+    auto = op.central_taps(
+        fft.irfft2(curvature + trusted.size * scene.variance * whitening**2, shape), 2 * size - 1
+    )
+
+    # Taps far from any others are charged for, or rectified noise would build up into a halo.
     nearby = cv2.GaussianBlur(kernel, (0, 0), 1, borderType=cv2.BORDER_CONSTANT)
-    cross -= l1 * fft.irfft2(curvature * power, shape)[0, 0] * O.eps / (nearby / nearby.max() + O.eps)
-    curvature += O.nc * trusted.size * variance * whitening**2
-    curvature += O.sm * curvature.mean() * roughness
-    auto = op.central_taps(fft.irfft2(curvature, shape), 2 * size - 1)
-    fitted = fit_kernel(auto, cross, O.ridge * auto.max(), kernel, unit_sum=False, iterations=O.fit)
+    cross -= sparsity * fft.irfft2(curvature * power, shape)[0, 0] / (1 + 20 * nearby / nearby.max())
+    fitted = fit_kernel(auto, cross, 0.003 * auto.max(), kernel, unit_sum=False, iterations=60)
     return normalised(fitted) if fitted.any() else kernel
+
+
+def _quietness(residual: Floats, trusted: Floats) -> Floats:
+    """Return weights of mean one that favour plain surroundings, where a wrong kernel's ringing shows."""
+    local = [
+        cv2.blur(misfit**2, (7, 7)) / (cv2.blur(counted, (7, 7)) + 1e-3)
+        for misfit, counted in zip(residual, trusted, strict=True)
+    ]
+    weights = trusted / (np.array(local) + 0.3 * np.mean(residual**2) + 1e-12)
+    return weights / weights.mean()

@@ -1,0 +1,102 @@
+"""Choose between a free-form kernel, the simple shapes and no blur at all.
+
+Edges alone cannot tell blur from the softness that every scene has of its own, and a free-form fit is noisy.
+So the power spectrum is heard too. Costs are negative log-probabilities.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rig.arrays import Floats
+from rig.progress import Progress
+from rig.restore import kernels
+from rig.restore.evidence import BlurredSpectrum
+from rig.restore.patches import Patches
+
+# When the evidence is even, the choice falls on what does least harm if it is wrong.
+NO_BLUR_COST = -3.0
+HARD_EDGE_COST = 4.0
+FREE_FORM_COST = 6.0
+COST_PER_WIDE_TAP = 0.6
+COMPACT_TAPS = 15
+# Every simple shape survives a quarter turn. Edges that call for a kernel that does not, count against them.
+LOPSIDED_CREDIT = 25.0
+FULLY_LOPSIDED = 0.15
+
+
+class _Choice(NamedTuple):
+    cost: float
+    kernel: Floats
+
+
+def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> Floats:
+    spectrum = BlurredSpectrum(stack, len(free_form))
+    size = spectrum.widest_kernel
+
+    def best_width(
+        shape: Callable[[float], Floats], low: float, high: float, steps: int
+    ) -> tuple[float, float]:
+        def tried(std: float) -> tuple[float, float]:
+            progress.check()
+            return spectrum.cost(shape(std)), std
+
+        best = min(map(tried, np.geomspace(low, high, steps).tolist()))
+        for halving in range(1, 5):
+            ratio = (high / low) ** (0.5**halving / (steps - 1))
+            best = min(best, tried(best[1] / ratio), tried(best[1] * ratio))
+        return best
+
+    def gaussian(std: float) -> Floats:
+        return kernels.gaussian_kernel(std**2, size)
+
+    def disc(std: float) -> Floats:
+        return kernels.disc_kernel(2 * std, size)
+
+    def box(std: float) -> Floats:
+        return kernels.box_kernel(math.sqrt(12) * std, size)
+
+    spread = max(math.sqrt(kernels.variance(free_form)), 0.8)
+    cost, std = best_width(gaussian, 0.4, max(3, spread), 7)
+    choices = [
+        _Choice(spectrum.cost(kernels.no_blur()) + NO_BLUR_COST, kernels.no_blur()),
+        _Choice(cost, gaussian(_agreed_width(std, free_form))),
+        _Choice(spectrum.cost(free_form) + _free_form_cost(free_form), free_form),
+    ]
+    for shape in (disc, box):
+        cost, std = best_width(shape, 0.65 * spread, 1.35 * spread, 12)
+        choices.append(_Choice(cost + HARD_EDGE_COST, shape(std)))
+    kernel = min(choices, key=lambda choice: choice.cost).kernel
+    return kernel * (kernel > 3e-4 * kernel.max())
+
+
+def unless_refuted(stack: Patches, kernel: Floats, start_afresh: Callable[[], Floats]) -> Floats:
+    """Return the kernel, or a fresh estimate if that and a slight blur both explain the spectrum better.
+
+    At coarse scales a kernel can take on a pattern of the scene, and would never shed it.
+    """
+    spectrum = BlurredSpectrum(stack, len(kernel))
+    cost = spectrum.cost(kernel)
+    if cost < min(spectrum.cost(kernels.gaussian_kernel(variance, 7)) for variance in (0.1, 0.5, 1)):
+        return kernel
+    fresh = start_afresh()
+    return fresh if spectrum.cost(fresh) < cost else kernel
+
+
+def _agreed_width(spectral_std: float, free_form: Floats) -> float:
+    """Meet the edges halfway if they find a narrower Gaussian: a soft scene misleads the spectrum."""
+    from_edges = min(
+        np.linspace(0.85, 1, 16) * spectral_std,
+        key=lambda std: np.sum((kernels.gaussian_kernel(std**2, len(free_form)) - free_form) ** 2),
+    )
+    return math.sqrt(spectral_std * from_edges)
+
+
+def _free_form_cost(kernel: Floats) -> float:
+    smooth = cv2.GaussianBlur(np.pad(kernel, 3), (0, 0), 1)
+    lopsided = float(np.sum((smooth - np.rot90(smooth)) ** 2) / np.sum(2 * smooth**2))
+    width_cost = COST_PER_WIDE_TAP * max(len(kernel) - COMPACT_TAPS, 0)
+    return FREE_FORM_COST + width_cost - LOPSIDED_CREDIT * min(lopsided / FULLY_LOPSIDED, 1)
