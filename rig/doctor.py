@@ -12,10 +12,10 @@ from drivers.errors import DeviceError
 from drivers.lcd.interface import Lcd, StoresMasks
 from rig.errors import RigError
 from rig.ownership import own_rig
-from rig.settings import Settings, find_lcd, load_settings, open_camera, settings_path
+from rig.settings import UNKNOWN_MOUNTING, Settings, find_lcd, load_settings, open_camera, settings_path
 from rig.units import format_seconds
 
-LOW_BATTERY_PERCENT = 20
+LOW_BATTERY_PERCENT = 20  # a run stops at half of this
 LOW_SPACE_BYTES = 10**9  # about two sets of 25 RAW files
 
 Device = TypeVar("Device", Lcd, Camera)
@@ -46,6 +46,8 @@ def examine(settings: Settings | None = None, output_folder: Path = Path()) -> l
             findings += _open_and_examine("Camera", lambda: open_camera(settings), examine_camera)
     except RigError as error:
         findings.append(Finding("Devices", False, str(error)))
+    if not settings.lcd.mounting_known and any(found.ok and found.subject == "LCD" for found in findings):
+        findings.append(Finding("Mounting", False, UNKNOWN_MOUNTING))
     return [*findings, examine_space(output_folder)]
 
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from drivers.camera.interface import Camera
 from drivers.errors import DeviceNotFound, TransientError
@@ -18,18 +18,22 @@ from rig.errors import RigError
 from rig.files.toml import read_model, write_model
 from rig.files.validation import validate
 from rig.folders import config_folder
-from rig.record import Record
-from rig.units import parse_seconds
+from rig.record import Record, Seconds
 
 _RESTART_S = 10.0
 
 
-def _typed_seconds(value: object) -> object:
-    return parse_seconds(value) if isinstance(value, str) else value
+UNKNOWN_MOUNTING = (
+    "It is not known which way round the panel is mounted, and a wrong guess swaps near and far. Run "
+    "`rig calibrate alignment`, or look at `rig lcd show` and confirm with `rig lcd set --orientation N`."
+)
 
 
 class LcdSettings(Record):
-    """`port` bypasses the search. `identity` is the board's id, or the FT232H's serial number."""
+    """`port` bypasses the search. `identity` is the board's id, or the FT232H's serial number.
+
+    `mounting_known` says that `orientation` and `inverted` were measured or checked by eye.
+    """
 
     driver: Literal["serial", "ft232h"] = "serial"
     port: str | None = None
@@ -38,7 +42,8 @@ class LcdSettings(Record):
     grey_gap: int = Field(DEFAULT_GREY_GAP, ge=0, le=3)
     orientation: int = Field(0, ge=0, le=7)
     inverted: bool = False
-    settle_s: Annotated[float, BeforeValidator(_typed_seconds)] = Field(1.0, ge=0, le=60)
+    mounting_known: bool = False
+    settle_s: Seconds = Field(1.0, ge=0, le=60)
 
     @property
     def mounting(self) -> Mounting:

@@ -31,6 +31,9 @@ class Mounting:
     def shape(self) -> tuple[int, int]:
         return (PANEL_SHAPE[1], PANEL_SHAPE[0]) if self.orientation % 2 else PANEL_SHAPE
 
+    def __str__(self) -> str:
+        return f"orientation {self.orientation}, {'inverted' if self.inverted else 'normal'} polarity"
+
     def to_panel(self, bitmap: Bitmap) -> Bitmap:
         turned = np.rot90(bitmap[:, ::-1] if self.orientation >= 4 else bitmap, self.orientation % 4)
         return CLEAR - turned if self.inverted else turned

@@ -86,7 +86,7 @@ class Bench:
         """Take over the mounting, contrast or settling time that a calibration found, if it passed."""
         found: dict[str, object] = record.model_dump(include={"contrast", "settle_s"}, exclude_none=True)
         if record.alignment:
-            found |= vars(record.alignment.mounting)
+            found |= {**vars(record.alignment.mounting), "mounting_known": True}
         if found and record.cure is None:
             self.change_panel(**found)
 

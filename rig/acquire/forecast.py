@@ -33,6 +33,8 @@ class Forecast:
     frame_bytes: int
     callbacks: frozenset[str]
     needs_lcd: bool
+    needs_mounting: bool
+    """The plan relies on how the panel is mounted before it measures that."""
 
     @property
     def shots(self) -> int:
@@ -85,8 +87,9 @@ def forecast(plan: Plan, settings: Settings, frame_bytes: int = ASSUMED_FRAME_BY
         elapsed_s, shots = elapsed_s + line.seconds, shots + line.shots
         require_at_most(shots, MAX_SHOTS_PER_PLAN, "Shots in the plan")
     callbacks = frozenset(step.name for step in steps if isinstance(step, Call))
-    needs_lcd = any(isinstance(step, ShootingStep) and not getattr(step, "gel", False) for step in steps)
-    return Forecast(tuple(lines), frame_bytes, callbacks, needs_lcd)
+    on_panel = [step for step in steps if isinstance(step, ShootingStep) and not getattr(step, "gel", False)]
+    needs_mounting = bool(on_panel) and getattr(on_panel[0], "what", None) != "alignment"
+    return Forecast(tuple(lines), frame_bytes, callbacks, bool(on_panel), needs_mounting)
 
 
 def _shooting_line(settings: Settings, step: ShootingStep, stops: float, card_in_place: bool) -> Line:

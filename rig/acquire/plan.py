@@ -17,9 +17,9 @@ from rig.masks.codes import code_pair, single_code
 from rig.masks.grid import Grid
 from rig.masks.maskset import MaskSet
 from rig.masks.sets import default_set, paper_set, scan_set
-from rig.record import Record
+from rig.record import Record, Seconds
 from rig.store.records import CalibrationKind, Rows
-from rig.units import parse_grid, parse_seconds
+from rig.units import parse_grid
 
 PLAN_VERSION = 1
 
@@ -28,12 +28,7 @@ def _typed_grid(value: object) -> object:
     return placed_grid(*parse_grid(value)) if isinstance(value, str) else value
 
 
-def _typed_seconds(value: object) -> object:
-    return parse_seconds(value) if isinstance(value, str) else value
-
-
 TypedGrid = Annotated[Grid, BeforeValidator(_typed_grid)]
-Seconds = Annotated[float, BeforeValidator(_typed_seconds), Field(ge=0, le=31 * 86400)]
 
 
 class Exposing(Record):

@@ -15,6 +15,7 @@ from rig.atomic import PARTIAL_PREFIX
 from rig.errors import Cancelled, RigError
 from rig.files.validation import validate
 from rig.progress import UNWATCHED, Progress
+from rig.settings import UNKNOWN_MOUNTING
 from rig.store.session import Session
 
 AnyPath = str | PathLike[str]
@@ -101,6 +102,8 @@ def _checked_forecast(bench: Bench, plan: Plan, callbacks: Callbacks, steps_done
     asking = [line.description for line in expected.lines[steps_done:] if line.needs_person]
     if asking and bench.operator is nobody and bench.settings.camera.driver != "folder":
         raise RigError(f"This step needs a person, and the run has no operator: {asking[0]}")
+    if expected.needs_mounting and not bench.settings.lcd.mounting_known:
+        raise RigError(UNKNOWN_MOUNTING)
     if problems := bench.camera.problems():
         raise RigError(" ".join(problems))
     return expected

@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -113,7 +114,8 @@ class Shooter:
                 shot = _new_shot(shot_set.record, number, slot, exposure)
                 held = False
                 try:
-                    held = not lcd or self.bench.panel.undisturbed()
+                    with suppress(TransientError):
+                        held = not lcd or self.bench.panel.undisturbed()
                 finally:
                     queue.popleft()
                     writing = writer.submit(self._store, shot_set, shot, file, held)

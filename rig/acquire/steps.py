@@ -184,12 +184,10 @@ class Stepper:
         if self._restart:
             taker.restart(conditions)
             return
-        then = vars(record.conditions) if record.conditions else {}
-        if changed := [
-            key for key, value in then.items() if key != "frame_shape" and value != vars(conditions)[key]
-        ]:
+        keys = [key for key in Conditions.model_fields if key != "frame_shape"]
+        if record.conditions and (changed := record.conditions.changes(conditions, keys)):
             raise RigError(
-                f"The rig's {changed[0]} has changed since set {taker.shot_set.number} was interrupted. "
+                f"Since set {taker.shot_set.number} was interrupted, {'; '.join(changed)}. "
                 "Put it back, or resume with --restart to take that whole set again."
             )
         taker.check_unchanged(getattr(step, "tolerance", 1), progress)

@@ -21,8 +21,6 @@ from rig.store.records import Conditions, SetRecord, Shot, Slot, Verdict
 from rig.store.session import Session
 from rig.store.sets import ShotSet
 
-UNALIGNED = "The panel's mounting was assumed, so near and far may be swapped. Run `rig calibrate alignment`."
-
 
 @dataclass
 class SetTaker:
@@ -138,8 +136,6 @@ class SetTaker:
         for calibration in used.values():
             self.session.calibrations.keep(calibration)
         notes = [change for _, change in found.values() if change]
-        if conditions.lcd and conditions.pupil_px is None:
-            notes.append(UNALIGNED)
         flat = used.get("flat")
         self.shot_set.update(
             conditions=conditions,

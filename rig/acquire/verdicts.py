@@ -95,7 +95,7 @@ def _differences(earlier: Pass, taken: Pass, found: Findings, tolerance: float) 
                 moved = f"{residual.shift_px:.2f} px" if residual.shift_px < 1 else "a pixel or more"
                 fault, detail = "bump", f"The camera has moved by {moved} since this shot."
         elif abs(gain - 1) > 2 * comparer.gain_limit or frame.clipped_share > CLIPPED_LIMIT:
-            fault, detail = "flicker", f"The light was off by {gain - 1:+.2%}."
+            fault, detail = found.corrected or "flicker", f"The light was off by {gain - 1:+.2%}."
         verdicts.append(Verdict(status="rejected", fault=fault, detail=detail) if fault else Verdict())
     # A move shows too faintly in the opaque frames at either end, so they share their neighbours' fate.
     for end, neighbour in ((0, 1), (-1, -2)):

@@ -55,7 +55,7 @@ def fit(measured: Measurement) -> Calibration:
     middle = np.divide(mounting.shape, 2) + _axes_on_panel(mounting) @ (pupil[:2] - np.divide(PANEL_SHAPE, 2))
     alignment = Alignment(mounting=mounting, pupil_px=middle.round(1).tolist(), pupil_radius_mm=pupil[2])
     summary = (
-        f"Orientation {mounting.orientation}, {'inverted' if mounting.inverted else 'normal'} polarity; "
+        f"The panel has {mounting}; "
         f"the pupil is {2 * pupil[2]:.1f} mm across, at row {middle[0]:.1f} and column {middle[1]:.1f}."
     )
     profiles = np.split(shares[:-1, 2, 2], [PANEL_GRID.rows])

@@ -39,17 +39,17 @@ def ask_at_terminal(request: "Request") -> None:
 
 @contextmanager
 def opened_bench(
-    sim: bool, sim_config: Path | None, *, yes: bool = False, lcd: bool = True
+    sim: bool, sim_config: Path | None, *, yes: bool = False, lcd: bool = True, scene: str = "cards"
 ) -> Iterator["Bench"]:
     from rig.acquire.bench import connect, nobody
 
-    if sim_config:
+    if sim or sim_config:
         from rig.simulator.simulator import Simulator
 
-        yield Simulator.load(sim_config).bench()
+        yield (Simulator.load(sim_config) if sim_config else Simulator(scene=scene)).bench()
         return
     operator = (lambda request: None) if yes else ask_at_terminal if sys.stdin.isatty() else nobody
-    with connect(simulated=sim, operator=operator, lcd=lcd) as bench:
+    with connect(operator=operator, lcd=lcd) as bench:
         yield bench
 
 

@@ -78,7 +78,9 @@ def capture(
         step |= {"kind": "coded", "per_channel": per_channel, "gel": gel}
     plan = capture_plan(name, note, lamp, **{key: value for key, value in step.items() if value is not None})
     require_vacant(output)
-    with opened_bench(sim, sim_config, lcd=not gel) as bench, progress_bar() as progress:
+    # Depth needs a scene with more blur than a light field does, and one code needs it all beyond focus.
+    scene = "cards" if "kind" not in step else "both-sides" if design != "single" else "beyond-focus"
+    with opened_bench(sim, sim_config, lcd=not gel, scene=scene) as bench, progress_bar() as progress:
         session = runner.run(bench, plan, output, progress=progress)
     sum_up(session)
 

@@ -81,6 +81,7 @@ def set_(
         "contrast": contrast,
         "grey_gap": grey_gap,
         "orientation": orientation,
+        "mounting_known": None if orientation is None else True,
         "inverted": inverted,
         "settle_s": settle,
     }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from drivers.emulators.board import EmulatedBoard
-from drivers.lcd.interface import Bitmap
+from drivers.lcd.interface import Bitmap, Mounting
 from rig.acquire.bench import Bench, Request
 from rig.arrays import Floats
 from rig.clock import Clock
@@ -81,8 +81,9 @@ class Simulator:
 
     def bench(self) -> Bench:
         """Return the rig, with the real LCD driver on the emulated board."""
-        optics = self.config.optics
+        optics, upright = self.config.optics, self.world.glass.mounting == Mounting()
         settings = Settings().changed(
+            lcd={"mounting_known": upright},  # as its builder would confirm on seeing an upright test pattern
             lens={"focal_length_mm": optics.focal_length_mm, "focus_m": optics.focus_m},
             camera={"pixel_um": optics.pixel_um},
             lamp={"mains_hz": self.config.mains_hz},

@@ -84,8 +84,7 @@ class CalibrationRecord(Document):
 
     def changes(self, current: Conditions) -> list[str]:
         """Say what this calibration depends on that is no longer as it was."""
-        pairs = [(key, getattr(self.conditions, key), getattr(current, key)) for key in DEPENDS_ON[self.kind]]
-        return [f"{key} was {then!r} and is now {since!r}" for key, then, since in pairs if then != since]
+        return self.conditions.changes(current, DEPENDS_ON[self.kind])
 
     def __str__(self) -> str:
         outcome = f"failed. {self.cure}" if self.cure else "passed."

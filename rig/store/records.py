@@ -1,12 +1,13 @@
 """What a session records about itself, each set of shots, and each shot."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from drivers.lcd.interface import Mounting
 from rig.geometry import Optics, PanelResponse
-from rig.limits import MAX_SHOTS_PER_SET
+from rig.limits import MAX_SHOTS_PER_PLAN, MAX_SHOTS_PER_SET
 from rig.masks.grid import Grid
 from rig.masks.maskset import MaskSet
 from rig.record import Record
@@ -81,6 +82,15 @@ class Conditions(Record):
     pupil_px: tuple[float, float] | None = None
     lamp: str = ""
 
+    def changes(self, since: "Conditions", keys: Iterable[str]) -> list[str]:
+        """Say which of these are no longer as they were."""
+        pairs = [(key, getattr(self, key), getattr(since, key)) for key in keys]
+        return [f"{key} was {_shown(old)} and is now {_shown(new)}" for key, old, new in pairs if old != new]
+
+
+def _shown(value: object) -> str:
+    return "unknown" if value is None else repr(value) if isinstance(value, str) else str(value)
+
 
 class SetRecord(Document):
     """One set of shots of one unchanging scene."""
@@ -140,7 +150,7 @@ class Manifest(Document):
     """How the simulated rig was set up; None for real or imported pictures."""
     plan: dict[str, Any] | None = None
     steps_done: int = Field(0, ge=0)
-    set_count: int = Field(0, ge=0)
+    set_count: int = Field(0, ge=0, le=MAX_SHOTS_PER_PLAN)
     status: Status = "finished"
     reason: str = ""
 

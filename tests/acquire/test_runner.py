@@ -69,7 +69,7 @@ def test_resume_refuses_a_changed_scene_until_told_to_restart(interrupted, simul
 def test_resume_names_a_changed_setting(interrupted, simulated_rig):
     bench = simulated_rig().bench()
     bench.change_panel(contrast=110)
-    with pytest.raises(rig.RigError, match="contrast has changed"):
+    with pytest.raises(rig.RigError, match="contrast was 95 and is now 110"):
         rig.resume(bench, interrupted)
 
 

@@ -59,6 +59,7 @@ def test_a_capture_under_other_settings_says_what_changed(simulated_rig, tmp_pat
 )
 def test_a_flat_that_would_mislead_fails_with_its_cure_and_is_not_kept(simulated_rig, config, cure):
     bench = simulated_rig(shape=(64, 80), **config).bench()
+    bench.change_panel(mounting_known=True)
     with pytest.raises(CalibrationFailed, match=cure):
         rig.run_calibration(bench)
     assert not bench.library.records()

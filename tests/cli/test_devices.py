@@ -46,6 +46,8 @@ def test_doctor_with_nothing_attached(run_rig, board):
 
 
 def test_doctor_names_each_problem_and_changes_nothing(run_rig, board, body):
+    assert "rig calibrate alignment" in run_rig("doctor").out
+    run_rig("lcd", "set", "--orientation", 0)
     ready = run_rig("doctor")
     assert ready.code == 0
     assert "panel e661, contrast 95, firmware 1.0" in ready.out

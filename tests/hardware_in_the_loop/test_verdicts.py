@@ -85,8 +85,12 @@ def test_a_lasting_fault_is_reported_and_processing_refuses(trial, switches, fau
         rig.process(shot_set.session_folder)
 
 
-def test_the_wrong_polarity_is_reported(simulated_rig, tmp_path):
-    session = rig.capture(simulated_rig(hardware={"inverted": True}).bench(), tmp_path / "session")
+def test_an_unknown_mounting_is_refused_and_a_wrong_polarity_reported(simulated_rig, tmp_path):
+    bench = simulated_rig(hardware={"inverted": True}).bench()
+    with pytest.raises(rig.RigError, match="rig calibrate alignment"):
+        rig.capture(bench, tmp_path / "session")
+    bench.change_panel(mounting_known=True)
+    session = rig.capture(bench, tmp_path / "session")
     assert set(flagged(session.sets[0], "suspect").values()) == {"panel"}
 
 

@@ -1,0 +1,102 @@
+"""Files as each released version wrote them. They must always open: add folders here, never edit one."""
+
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import rig
+from rig.acquire.report import write_report
+from rig.acquire.runner import plan_of
+from rig.files.banks import load_bank
+from rig.files.masksets import load_mask_set
+from rig.picture import Region
+from rig.store.inputs import coded_pictures, light_field_exposures
+from tests.benchmarks.harness import psnr
+
+FORMAT_1 = Path(__file__).parent / "format-1"
+
+
+@pytest.fixture
+def session(tmp_path):
+    return rig.Session.open(shutil.copytree(FORMAT_1 / "session", tmp_path / "session"))
+
+
+def test_the_session_opens_whole_and_gives_the_true_views(session):
+    light_field, coded = session.sets
+    assert not session.verify()
+    assert (session.manifest.note, session.manifest.simulated) == ("Ünï", True)
+    assert [shot.verdict.fault for shot in light_field.record.shots if not shot.usable] == ["stale"]
+    assert len(coded_pictures(coded)[0]) == 1
+    assert "Format 1" in write_report(session).read_text(encoding="utf-8")
+    (result,) = rig.process(session, deblur=False)
+    truth = np.load(FORMAT_1 / "true_views.npy")[:, :, *Region(*result.record.region).slices]
+    assert psnr(result.load().views, truth) > psnr(result.load().views, truth[:, ::-1]) + 5
+
+
+def test_the_calibrations(session):
+    records = {record.kind: record for record in session.calibrations.records()}
+    assert records["alignment"].alignment.pupil_px == pytest.approx((52, 80), abs=0.3)
+    assert records["contrast"].contrast == pytest.approx(95, abs=5)
+    assert records["settling"].settle_s == pytest.approx(0.8, abs=0.1)
+    assert records["sensor"].clip_level == pytest.approx(0.99)
+    assert session.calibrations.load(records["flat"].name).gains.shape == (2, 12, 16, 3)
+
+
+def test_the_plan(session):
+    plan = rig.Plan.load(FORMAT_1 / "plan.toml")
+    assert plan == plan_of(session)
+    assert [action.step.kind for action in plan.actions()] == ["prompt", "repeat", "light-field", "coded"]
+
+
+def test_the_bank():
+    bank = load_bank(FORMAT_1 / "bank.npz")
+    assert bank.depths_m.tolist() == [2.1, 2.5]
+    assert bank.kernels[1, 2, 1].tolist() == [0, 0.25, 0.25, 0.25, 0.25]
+
+
+def test_the_masks():
+    table, pictures = load_mask_set(FORMAT_1 / "masks.csv"), load_mask_set(FORMAT_1 / "masks")
+    assert (
+        table.levels.tolist()
+        == pictures.levels.tolist()
+        == [[3, 0, 0, 1], [0, 3, 2, 0], [3, 3, 0, 0], [0, 0, 0, 3]]
+    )
+    assert pictures.grid == rig.Grid(rows=2, cols=2, cell_px=7, offset_px=(3, -5))
+
+
+def places(node, path=()):
+    yield path
+    children = (
+        node.items() if isinstance(node, dict) else enumerate(node[:2]) if isinstance(node, list) else ()
+    )
+    for key, child in children:
+        yield from places(child, (*path, key))
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(data=st.data(), value=st.sampled_from([None, -1, 0, 1, 10**9, 0.5, "", "..", "mask", [], {}, True]))
+def test_any_edit_of_a_manifest_is_read_or_refused(session, data, value):
+    patterns = ["session.json", "sets/0001/set.json", "calibrations/*flat*/calibration.json"]
+    path = next(session.folder.glob(data.draw(st.sampled_from(patterns))))
+    original = path.read_bytes()
+    node = document = json.loads(original)
+    *parents, last = data.draw(st.sampled_from(list(places(document))[1:]))
+    for key in parents:
+        node = node[key]
+    node[last] = value
+    path.write_text(json.dumps(document))
+    try:
+        with suppress(rig.RigError):
+            edited = rig.Session.open(session.folder)
+            edited.verify()
+            exposures, region, _ = light_field_exposures(edited.shot_set(1))
+            assert exposures.shape == (region.height, region.width)
+            assert np.isfinite(exposures.matrix).all()
+    finally:
+        path.write_bytes(original)
