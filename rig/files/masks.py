@@ -14,9 +14,8 @@ from rig.files.listing import PICTURE_SUFFIXES, list_pictures
 from rig.files.tables import Table, counts_up, read_table, write_table
 from rig.files.text import open_limited
 from rig.files.writers import write_png
-from rig.limits import MAX_GRID_SIDE, MAX_SHOTS_PER_SET, MAX_TEXT_BYTES, require_at_most
+from rig.limits import MAX_GRID_SIDE, MAX_MASK_PIXELS, MAX_SHOTS_PER_SET, MAX_TEXT_BYTES, require_at_most
 
-MAX_MASK_PIXELS = 50_000_000
 _COLOUR_TOLERANCE = 0.1
 
 

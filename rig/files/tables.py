@@ -22,10 +22,9 @@ from rig import atomic
 from rig.arrays import Floats
 from rig.errors import RigError
 from rig.files.text import read_text
-from rig.limits import require_at_most
+from rig.limits import MAX_TABLE_CELLS, require_at_most
 from rig.units import MAYBE_THOUSANDS
 
-MAX_TABLE_CELLS = 400_000
 Units = Mapping[str, float]
 _NUMBER = re.compile(
     r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?)(?:/([1-9]\d{0,8}))?\s*(\D{0,11})", re.I

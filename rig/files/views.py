@@ -15,10 +15,9 @@ from rig.files.hci import HCI_PARAMETERS, HciParameters
 from rig.files.json import read_json
 from rig.files.listing import list_pictures
 from rig.files.pictures import Curve, read_picture
-from rig.limits import MAX_GRID_SIDE, require_at_most
+from rig.limits import MAX_GRID_SIDE, MAX_VIEW_PIXELS, require_at_most
 from rig.progress import UNWATCHED, Progress
 
-MAX_VIEW_PIXELS = 1_000_000_000
 _HCI_NAME = re.compile(r"input_cam(\d+)", re.I)
 _GRID_NAME = re.compile(r"(?:.*?[\W_a-z])??(\d{1,2})[_-](\d{1,2})(?:_(-?\d+\.?\d*)_(-?\d+\.?\d*))?_?", re.I)
 
