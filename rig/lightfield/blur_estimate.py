@@ -1,8 +1,8 @@
 """Find the blur of the views, and whether one kernel can stand for all depths."""
 
+import itertools
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from rig import bayer
@@ -10,26 +10,86 @@ from rig.arrays import Flags, Floats
 from rig.lightfield.cell_blur import CellOptics
 from rig.lightfield.demultiplex import Demultiplexer
 from rig.lightfield.disparity import Disparity
+from rig.lightfield.joint import Restorer
+from rig.lightfield.viewpoints import view_offsets
 from rig.picture import Region
 from rig.progress import Progress
 from rig.restore.blind import estimate_kernel
-from rig.restore.patches import informative_regions
+from rig.restore.evidence import BlurredSpectrum
+from rig.restore.kernels import no_blur
+from rig.restore.merge import cleanest_views
+from rig.restore.patches import Patches, informative_regions
+from rig.restore.tiles import Tile, in_parallel, split
 
 Blur = Literal["auto", "uniform", "depth"]
 
 WINDOW_PX = 768
+# A pixel's own width and a good lens. Too soft a guess does far more harm than too sharp a one.
 SOFTNESS_PX = 0.35
+# Kernels whose variances differ by less than this, in square pixels, are as good as one.
+SAME_VARIANCE = 0.05
+# Where the optics are unknown, these are tried once the blur could be this wide, and must win by this
+# many nats.
+UNKNOWN_OPTICS = [
+    CellOptics(fill, 0, softness) for fill, softness in itertools.product((0.6, 0.8, 1), (0, 0.4, 0.7))
+]
+TELLING_DISPARITY_PX = 2.0
+FIRM_EVIDENCE = 20.0
 
 
 def estimate_blur(
     demultiplexer: Demultiplexer, disparity: Disparity, choice: Blur, size: int | None, progress: Progress
 ) -> Floats | CellOptics:
+    """Return one kernel for all views, or the optics that give each depth its own.
+
+    A known rig's blur follows from its disparity, unless a kernel `size` asks for a blind search. Otherwise
+    the kernel is estimated blindly, and gives way to a cell's image if that explains the views far better.
+    """
     exposures = demultiplexer.exposures
-    if choice == "depth" or (choice == "auto" and exposures.cell_fill):
-        return CellOptics(exposures.cell_fill or 1.0, exposures.diffraction_px, SOFTNESS_PX)
+    if exposures.cell_fill and (choice == "depth" or (choice == "auto" and size is None)):
+        optics = CellOptics(exposures.cell_fill, exposures.diffraction_px, SOFTNESS_PX)
+        if exposures.view_count > 1:
+            sharpest, middle, softest = _blur_range(disparity, (1, 50, 99))
+            flat = optics.fill**2 * (softest**2 - sharpest**2) / 12 < SAME_VARIANCE
+            return optics.kernel(middle, exposures.baseline_ratio) if flat and choice == "auto" else optics
+
     window = _richest_window(demultiplexer)
-    brightness, guessed, noise_std = _brightness(demultiplexer, window)
-    return estimate_kernel(brightness, noise_std, size, progress, clipped=guessed)
+    depths = Disparity(*(part[window.slices] for part in disparity))
+    brightness, guessed, covariance = _brightness(
+        demultiplexer, window, disparity.pixels, progress.part(0, 0.2)
+    )
+    views = Patches(brightness, guessed, float(np.sqrt(covariance.diagonal().mean())))
+    if choice == "depth":
+        return _likeliest(views, depths, UNKNOWN_OPTICS, exposures.baseline_ratio)
+    offsets = view_offsets(exposures.grid, exposures.baseline_ratio)
+    pictures, noise_std = cleanest_views(brightness, covariance, offsets, depths.pixels)
+    clipped = guessed if len(pictures) == len(guessed) else guessed.any(axis=0)
+    kernel = estimate_kernel(pictures, noise_std, size, progress.part(0.2, 1), clipped=clipped)
+    if choice == "auto" and size is None and _blur_range(depths, (90,))[0] > TELLING_DISPARITY_PX:
+        return _likeliest(views, depths, [kernel, *UNKNOWN_OPTICS], exposures.baseline_ratio)
+    return kernel
+
+
+def _blur_range(disparity: Disparity, percentiles: tuple[float, ...]) -> list[float]:
+    """Return percentiles of the distance from focus, in which doubtful pixels count for little."""
+    pixels, confidence = (part[::4, ::4].ravel() for part in disparity)
+    return np.percentile(abs(pixels), percentiles, weights=confidence + 0.01, method="inverted_cdf").tolist()
+
+
+def _likeliest(
+    views: Patches, disparity: Disparity, models: list[Floats | CellOptics], baseline_ratio: float
+) -> Floats | CellOptics:
+    """Weigh the models on the spectra of the sharpest and of the softest depths."""
+    costs = np.array([FIRM_EVIDENCE * isinstance(model, CellOptics) for model in models])
+    for distance in _blur_range(disparity, (10, 90)):
+        elsewhere = abs(abs(disparity.pixels) - distance) > 0.25 + 0.1 * distance
+        kernels = [
+            model.kernel(distance, baseline_ratio) if isinstance(model, CellOptics) else model
+            for model in models
+        ]
+        spectrum = BlurredSpectrum(views._replace(clipped=views.clipped | elsewhere), int(distance))
+        costs += [spectrum.cost(kernel) for kernel in kernels]
+    return models[costs.argmin()]
 
 
 def _richest_window(demultiplexer: Demultiplexer) -> Region:
@@ -39,26 +99,35 @@ def _richest_window(demultiplexer: Demultiplexer) -> Region:
     frame = exposures.frames[exposures.matrix[0].sum(axis=1).argmax()]
     channel = frame.pixels.shape[2] // 2
     # Every second row and column holds one colour, even in a mosaic.
-    small, clipped = (np.ascontiguousarray(part[::2, ::2, channel]) for part in (frame.pixels, frame.clipped))
-    top, left, height, width = informative_regions(
-        small / np.float32(abs(small).max() or 1), clipped, WINDOW_PX // 2, 1
-    )[0]
-    return Region(2 * top, 2 * left, 2 * height - 2, 2 * width - 2)
+    small, clipped = (np.array(part[:-1:2, :-1:2, channel]) for part in (frame.pixels, frame.clipped))
+    small /= abs(small).max() or 1
+    return Region(*(2 * value for value in informative_regions(small, clipped, WINDOW_PX // 2, 1)[0]))
 
 
-def _brightness(demultiplexer: Demultiplexer, window: Region) -> tuple[Floats, Flags, Floats]:
-    """Return each view's (views, H, W) brightness, where that is a guess, and the noise in each view."""
+def _brightness(
+    demultiplexer: Demultiplexer, window: Region, disparity: Floats, progress: Progress
+) -> tuple[Floats, Flags, Floats]:
+    """Return each view's (views, H, W) brightness, where that is a guess, and the covariance of its noise."""
+    unit, pattern = np.float32(demultiplexer.brightness), demultiplexer.exposures.pattern
     planes, known, _ = demultiplexer.separate(window)
-    planes /= np.float32(demultiplexer.brightness)
-    variances = demultiplexer.covariance.diagonal(0, 1, 2) / demultiplexer.brightness**2
-    pattern = demultiplexer.exposures.pattern
+    covariance = demultiplexer.covariance / unit**2
     if pattern is None:
-        return planes.mean(axis=0), ~known.all(axis=0), np.sqrt(variances.sum(axis=0)) / len(planes)
-    # Interpolation would add its own blur. The samples are kept as they are, less their colour, which is smooth.
-    means = abs(planes).mean(axis=(1, 2, 3))
-    balance = means.mean() / np.maximum(means, 0.2 * means.max() + 1e-30)
-    brightness = []
-    for view in planes.transpose(1, 2, 3, 0) * balance:
-        chroma = cv2.GaussianBlur(view - view.mean(axis=2, keepdims=True), (0, 0), 1.0)
-        brightness.append(bayer.mosaic(view - chroma, pattern))
-    return np.array(brightness), ~known[0], np.sqrt((balance**2 * (0.25, 0.5, 0.25)) @ variances)
+        return planes.mean(axis=0) / unit, ~known.all(axis=0), covariance.sum(axis=0) / len(planes) ** 2
+
+    # Interpolation would add blur of its own, so the samples are kept, less only their colour.
+    means = abs(planes).mean(axis=(1, 2, 3)) / unit
+    balance = (means.max() + 1e-6) / np.maximum(means + 1e-6, 0.2 * means.max())
+    restorer, brightness = Restorer(demultiplexer, no_blur(), disparity), np.empty_like(planes[0])
+
+    def decolour(tile: Tile) -> None:
+        region = tile.outer._replace(top=window.top + tile.outer.top, left=window.left + tile.outer.left)
+        restored = restorer.restore(region, progress)[0][..., *tile.core] * balance[:, None, None, None]
+        samples = (
+            planes[..., *tile.inner.slices] * balance[:, None, None, None] - restored + restored.mean(axis=0)
+        )
+        brightness[:, *tile.inner.slices] = [
+            bayer.mosaic(view, pattern) for view in samples.transpose(1, 2, 3, 0)
+        ]
+
+    in_parallel(decolour, split(planes.shape[2:], 256, restorer.margin_px), progress, "Estimating the kernel")
+    return brightness / unit, ~known[0], np.tensordot(balance**2 * (0.25, 0.5, 0.25), covariance, 1)

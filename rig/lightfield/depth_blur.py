@@ -12,7 +12,9 @@ from rig.lightfield.uniform_blur import UniformBlur
 from rig.restore.operators import apply_spectrum, central_taps
 from rig.restore.solvers import conjugate_gradient
 
-ITERATIONS = 3
+# The first pass has the whole scene to explain, and the later ones only what is left.
+FIRST_ITERATIONS = 8
+LATER_ITERATIONS = 4
 
 Correction = Callable[[Floats, Floats, float, bool], Floats]
 
@@ -59,7 +61,7 @@ def depth_correction(
             covariance,
             misfit,
             np.zeros_like(misfit),
-            ITERATIONS,
+            LATER_ITERATIONS if residual else FIRST_ITERATIONS,
             lambda samples: typical.weigh(samples, error, residual),
         )
         return explain(weighed, common)

@@ -12,12 +12,11 @@ from rig.picture import Picture
 from rig.progress import Progress
 from rig.restore.shrinkage import dct_matrix
 from rig.restore.tiles import split
-from rig.restore.total_variation import SUPPORT, deconvolve_tv, estimate_kernel_tv
+from rig.restore.total_variation import LUMINANCE, SUPPORT, deconvolve_tv, estimate_kernel_tv
 
 # The paper's crop. BM3D cannot be interrupted and needs gigabytes for a whole frame.
 TILE_PX = 512
 BM3D_REACH_PX = 28
-LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def denoise_frames(exposures: Exposures, noise: FrameNoise, progress: Progress) -> Floats:

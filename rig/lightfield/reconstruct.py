@@ -6,14 +6,13 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from rig import limits
 from rig.arrays import Flags, Floats
 from rig.errors import RigError
 from rig.lightfield import paper
 from rig.lightfield.blur_estimate import Blur, estimate_blur
 from rig.lightfield.cell_blur import CellOptics
 from rig.lightfield.demultiplex import Demultiplexer, valid_pixels
-from rig.lightfield.disparity import Disparity, estimate_disparity
+from rig.lightfield.disparity import Disparity, estimate_disparity, noise_limiter
 from rig.lightfield.exposures import Exposures
 from rig.lightfield.fewer_shots import Recovered, recover_views
 from rig.lightfield.field import LightField
@@ -21,6 +20,8 @@ from rig.lightfield.frame_noise import FrameNoise, estimate_frame_noise
 from rig.lightfield.joint import Restorer
 from rig.picture import Picture, Region
 from rig.progress import UNWATCHED, Progress
+from rig.restore.blind import check_kernel_size
+from rig.restore.kernels import no_blur
 from rig.restore.tiles import Tile, in_parallel, split
 
 Method = Literal["best", "paper"]
@@ -29,7 +30,6 @@ Remember = Callable[[str, Mapping[str, Any], Callable[[], Arrays]], Arrays]
 Allocate = Callable[[tuple[int, ...]], Floats]
 
 TILE_PX = 256
-NO_BLUR = np.ones((1, 1), np.float32)
 # Views recovered from fewer shots are wrong by about this share of their brightness, noise aside.
 RECOVERY_ERROR = 0.02
 
@@ -54,8 +54,10 @@ def reconstruct(
             on and a function, and returns that function's arrays, computed now or for these exposures before.
         allocate: supplies the float32 array for the views, which may be memory-mapped.
     """
-    _check_options(method, kernel_size, blur)
+    _check_options(method, blur)
     exposures.check()
+    if deblur:
+        check_kernel_size(kernel_size, exposures.shape)
     too_few = exposures.rank < exposures.view_count
     if too_few and method == "paper":
         raise RigError(
@@ -75,16 +77,12 @@ def reconstruct(
     return replace(field, notes=_notes(field, exposures))
 
 
-def _check_options(method: str, kernel_size: int | None, blur: str) -> None:
+def _check_options(method: str, blur: str) -> None:
     for value, choices in ((method, get_args(Method)), (blur, get_args(Blur))):
         if value not in choices:
             raise RigError(f"{value!r} is not one of {', '.join(choices)}.")
     if method == "paper" and blur == "depth":
         raise RigError("The paper's method has one kernel for all depths. Use the method 'best'.")
-    if kernel_size is not None:
-        limits.require_at_most(kernel_size, limits.MAX_BLIND_KERNEL_SIDE, "Kernel size")
-        if kernel_size < 3 or kernel_size % 2 == 0:
-            raise RigError(f"A kernel's size is odd and at least 3, not {kernel_size}.")
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,11 @@ class _Job:
         demultiplexer = Demultiplexer(self.exposures, estimate_frame_noise(self.exposures))
 
         def measure() -> Arrays:
-            self._separate(demultiplexer, progress.part(0, 0.05))
+            if self.exposures.view_count == 1:
+                return {}
+            # Noise that a few mixes of the views share would pass for a surface in focus.
+            limiters = [noise_limiter(part, demultiplexer.brightness) for part in demultiplexer.covariance]
+            self._separate(demultiplexer, progress.part(0, 0.05), np.array(limiters, np.float32))
             return self._disparity(progress.part(0.05, 0.3))
 
         return self._restore(
@@ -161,7 +163,7 @@ class _Job:
             )
             optics = CellOptics(*found["optics"].tolist()) if "optics" in found else None
             kernel = optics.kernel(0) if optics else found["kernel"]
-        restorer = Restorer(demultiplexer, optics or (NO_BLUR if kernel is None else kernel), depths.pixels)
+        restorer = Restorer(demultiplexer, optics or (no_blur() if kernel is None else kernel), depths.pixels)
         self._fill(
             lambda region: restorer.restore(region, progress),
             restorer.margin_px,
@@ -170,11 +172,15 @@ class _Job:
         )
         return replace(self._field(disparity, kernel), depth_varying=optics is not None)
 
-    def _separate(self, demultiplexer: Demultiplexer, progress: Progress) -> None:
+    def _separate(
+        self, demultiplexer: Demultiplexer, progress: Progress, mixes: Floats | None = None
+    ) -> None:
         reach_px = 1 if demultiplexer.exposures.pattern else 0
 
         def separate(region: Region) -> tuple[Floats, Flags]:
             planes, known, _ = demultiplexer.separate(region)
+            if mixes is not None:
+                planes = (mixes @ planes.reshape(*planes.shape[:2], -1)).reshape(planes.shape)
             return planes, valid_pixels(known, reach_px)
 
         self._fill(separate, reach_px, progress, "Separating the views")

@@ -139,7 +139,7 @@ def bench_quality_sharp_scenes():
 def bench_quality_leakage():
     """Closed cells pass 6%, and so does a surround of three times the grid's area that sees a wider blur."""
     rows = []
-    for seed, case in enumerate(cases("sharp", 0, CROP_PX)):
+    for seed, case in enumerate(cases("sharp", 0, 128)):
         masks, mean = 5 * case.matrix, case.truth.mean(axis=(0, 1))
         leak = 0.06 * (9 * mean + 27 * ndimage.gaussian_filter(mean, (3, 3, 0)))
         frames = (
@@ -153,7 +153,7 @@ def bench_quality_leakage():
         ]
         rows.append([case.scene, *(psnr(views, case.truth) for views in results)])
     rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    table([f"Leakage (central {CROP_PX} px)", "no opaque frame, dB", "paper", "best"], rows)
+    table(["Leakage (central 128 px)", "no opaque frame, dB", "paper", "best"], rows)
 
 
 def bench_quality_deep_scenes():
