@@ -27,8 +27,9 @@ _LIBRARY = (
     "rig.processing.depth_edits",
     "rig.processing.export",
     "rig.processing.importing",
+    "rig.processing.recent",
 )
-_SWEEP_MS, _LONGEST_WITHOUT_FULL_SWEEP_S = 200, 900
+_SWEEP_MS, _FULL_SWEEP_S, _FULL_SWEEP_IN_A_RUN_S = 200, 10, 1800
 
 
 def main() -> None:
@@ -73,6 +74,7 @@ def launch(simulated: bool, session: Path | None) -> tuple["QApplication", "Wind
             desk.station.simulate(settle_in)
         else:
             window.page("rig").examine(settle_in)
+        window.build_pages()
 
     def load(progress: Progress) -> None:
         for module in progress.track(_LIBRARY, "Loading the library"):
@@ -85,22 +87,25 @@ def launch(simulated: bool, session: Path | None) -> tuple["QApplication", "Wind
 def _keep_responsive(window: "Window") -> None:
     """Keep workers from holding up the window's thread."""
     from PySide6.QtCore import QTimer
+    from PySide6.QtWidgets import QApplication
 
     # The window takes Python's lock many times for one repaint, and each time waits this long for it.
     sys.setswitchinterval(0.0002)
-    # A collection halts every thread, and on a worker it could destroy widgets. So it is done here, and a
-    # full one, which is slow once Numba has compiled, waits for a quiet moment.
+    # A collection halts every thread, and on a worker it could destroy widgets, so it is done here. A full
+    # one waits for a quiet moment, and sets aside what survives so that the next is quick.
     gc.disable()
     fully_swept_s = time.monotonic()
 
     def sweep() -> None:
         nonlocal fully_swept_s
-        waited_s = time.monotonic() - fully_swept_s
-        if waited_s > (_LONGEST_WITHOUT_FULL_SWEEP_S if window.desk.jobs.running else 60):
-            fully_swept_s = time.monotonic()
-            gc.collect()
-        else:
+        quiet = not window.desk.jobs.running and not QApplication.mouseButtons()
+        if time.monotonic() - fully_swept_s < (_FULL_SWEEP_S if quiet else _FULL_SWEEP_IN_A_RUN_S):
             gc.collect(1)
+            return
+        fully_swept_s = time.monotonic()
+        gc.collect()
+        if quiet:
+            gc.freeze()
 
     timer = QTimer(window, interval=_SWEEP_MS)
     timer.timeout.connect(sweep)

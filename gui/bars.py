@@ -2,18 +2,21 @@
 
 import threading
 
+import numpy as np
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
+from drivers.lcd.interface import CLEAR, Bitmap
 from gui.desk import Desk
 from gui.jobs import Job, Jobs
 from gui.widgets.controls import Label, Line, button, column, plain_tip, row, set_tone
 from gui.widgets.pictures import Thumbnail, mask_image
-from gui.wording import age, duration, in_window_terms
+from gui.wording import age, duration, in_window_terms, is_retry
 
 _MOST_JOBS_SHOWN = 3
 _NOTICE_MS = 8000
+_CLOSE_UP_PX = 44
 
 
 class Chip(QWidget):
@@ -37,9 +40,10 @@ class Chip(QWidget):
 
 class RigBar(QFrame):
     def __init__(self, desk: Desk) -> None:
-        super().__init__(objectName="header")
-        self._station = desk.station
-        self.panel = Thumbnail(64, 42, "No\nmask")
+        super().__init__()
+        self.setObjectName("header")
+        self._station, self._jobs = desk.station, desk.jobs
+        self.panel = Thumbnail(48, 44, "No\nmask")
         self.panel.setToolTip(plain_tip("The mask now on the panel, as seen from behind the camera."))
         self.lcd, self.camera, self.calibration = Chip("LCD"), Chip("Camera"), Chip("Calibration")
         self.simulated = Label("SIMULATED RIG", "badge")
@@ -62,7 +66,8 @@ class RigBar(QFrame):
         timer = QTimer(self, interval=150)
         timer.timeout.connect(self._show_mask)
         timer.start()
-        self._station.changed.connect(self._refresh)
+        for signal in (self._station.changed, self._jobs.changed, self._jobs.progressed):
+            signal.connect(self._refresh)
         self._refresh()
 
     def _show_mask(self) -> None:
@@ -70,7 +75,8 @@ class RigBar(QFrame):
         bitmap = None if status and status.problems("LCD") and self._station.free else self._station.shown
         if (drawn := None if bitmap is None else bitmap.tobytes()) != self._drawn:
             self._drawn = drawn
-            self.panel.show_image(None if bitmap is None else mask_image(bitmap / 3))
+            pupil_px = status.conditions.pupil_px if status and status.conditions else None
+            self.panel.show_image(None if bitmap is None else mask_image(_close_up(bitmap, pupil_px) / CLEAR))
 
     def _refresh(self) -> None:
         status = self._station.status
@@ -79,15 +85,21 @@ class RigBar(QFrame):
             for chip in (self.lcd, self.camera, self.calibration):
                 chip.say("Checking…" if self._station.connected else "Not connected")
             return
+        # The devices are not polled while they work, so then the job's own reports are the news.
+        job = next((job for job in self._jobs.shown if job.lane == "devices"), None)
+        waiting = [job.stage] if job and is_retry(job.stage) else []
+        for_camera = bool(waiting) and "camera" in waiting[0].lower()
         panel = status.settings.lcd
-        if problems := status.problems("LCD"):
+        if problems := waiting * (not for_camera) if job else status.problems("LCD"):
             self.lcd.say(" ".join(problems), "bad")
         elif self._station.has_lcd:
             self.lcd.say(f"Contrast {panel.contrast}, settles in {panel.settle_s:.2g} s", "good")
         else:
             self.lcd.say("Not in use: fixed aperture")
-        if problems := status.problems("Camera", "Battery"):
+        if problems := waiting * for_camera if job else status.problems("Camera", "Battery"):
             self.camera.say(" ".join(problems), "bad")
+        elif job:
+            self.camera.say(f"{status.info.model if status.info else 'Camera'}, in use", "good")
         else:
             facts = {finding.subject: finding.message for finding in status.findings}
             battery = f", battery {facts['Battery']}" if "Battery" in facts else ""
@@ -105,11 +117,20 @@ class RigBar(QFrame):
             self.calibration.say(fit if aligned else f"{fit}; not aligned", "good" if aligned else "warn")
 
 
+def _close_up(bitmap: Bitmap, pupil_px: tuple[float, float] | None) -> Bitmap:
+    """Return the middle of the pupil if all that is open lies there, and otherwise the whole panel."""
+    top, left = (max(0, round(at) - _CLOSE_UP_PX // 2) for at in pupil_px or np.divide(bitmap.shape, 2))
+    middle = bitmap[top : top + _CLOSE_UP_PX, left : left + _CLOSE_UP_PX]
+    return middle if np.count_nonzero(middle) == np.count_nonzero(bitmap) else bitmap
+
+
 class NoticeBar(QFrame):
     """The latest outcome. Good news fades; a refusal stays until it is dismissed or work starts again."""
 
     def __init__(self) -> None:
-        super().__init__(objectName="notice", visible=False)
+        super().__init__()
+        self.setObjectName("notice")
+        self.setVisible(False)
         self.message = Label(wrap=True)
         self.setLayout(layout := row(margin=6))
         layout.setContentsMargins(14, 5, 12, 5)
@@ -129,7 +150,9 @@ class QuestionBar(QFrame):
     """A run's request to the operator. It blocks nothing, so the other pages stay in reach."""
 
     def __init__(self, desk: Desk) -> None:
-        super().__init__(objectName="notice", visible=False)
+        super().__init__()
+        self.setObjectName("notice")
+        self.setVisible(False)
         self.setProperty("tone", "warn")
         self._met = threading.Event()
         self.message = Label(role="strong", wrap=True)
@@ -149,7 +172,8 @@ class QuestionBar(QFrame):
 
 class JobRow(QWidget):
     def __init__(self, jobs: Jobs) -> None:
-        super().__init__(visible=False)
+        super().__init__()
+        self.setVisible(False)
         self.job: Job | None = None
         self.title, self.stage, self.left = Label(role="strong"), Line(role="muted"), Label(role="muted")
         self.bar = QProgressBar(maximum=1000, textVisible=False)
@@ -157,7 +181,7 @@ class JobRow(QWidget):
         self.left.setMinimumWidth(84)
         self.cancel = button(
             "Cancel",
-            lambda: self.job and jobs.cancel(self.job),
+            lambda: jobs.cancel(self.job) if self.job else None,
             "Stop at the next clean point. Nothing captured is lost.",
         )
         self.setLayout(layout := row(self.title, self.stage, self.bar, self.left, self.cancel, spacing=10))
@@ -170,7 +194,7 @@ class JobRow(QWidget):
             stopping, left_s = job.progress.cancelled, job.seconds_left
             self.title.setText(job.title)
             stage = "Stopping…" if stopping else "Paused" if job.paused_s else job.stage
-            self.stage.say(in_window_terms(stage))
+            self.stage.say(in_window_terms(stage), "bad" * is_retry(stage))
             self.bar.setValue(round(1000 * job.fraction))
             self.left.setText("" if left_s is None else f"{duration(left_s)} left")
             self.cancel.setEnabled(not stopping)
@@ -178,7 +202,9 @@ class JobRow(QWidget):
 
 class JobBar(QFrame):
     def __init__(self, jobs: Jobs) -> None:
-        super().__init__(objectName="footer", minimumHeight=36)
+        super().__init__()
+        self.setObjectName("footer")
+        self.setMinimumHeight(36)
         self._jobs = jobs
         self.rows = [JobRow(jobs) for _ in range(_MOST_JOBS_SHOWN)]
         self.idle = Line(role="muted")

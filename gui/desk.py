@@ -30,10 +30,10 @@ class Desk(QObject):
     region_changed = Signal()
     session_changed = Signal()
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
         self.preferences = QSettings(str(config_folder() / "window.ini"), QSettings.Format.IniFormat)
-        self.jobs = Jobs()
+        self.jobs = Jobs(self)
         self.station = Station(self.jobs, lambda: (self.masks("light-field").grid, self.lamp))
         self.session: Session | None = None
         self.region: Shares | None = None
@@ -103,7 +103,10 @@ class Desk(QObject):
         remember(folder)
         self.session_changed.emit()
 
-    def reread(self, session: "Session") -> None:
+    def announce(self, session: "Session", result: str) -> None:
+        """Show a session's new result if the session is still open, and otherwise say where it is."""
         if self.session and self.session.folder == session.folder:
             with self.refusals():
                 self.open_session(session.folder)
+        else:
+            self.tell(f"{result} of {session.title} can now be opened on the Sessions page.")

@@ -46,8 +46,8 @@ class Jobs(QObject):
     failed = Signal(object)
     _posted = Signal(object)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
         self.running: list[Job] = []
         self._pools = {lane: ThreadPoolExecutor(count, lane) for lane, count in _THREADS.items()}
         self._next: dict[object, Callable[[], object] | None] = {}

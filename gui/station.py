@@ -32,7 +32,7 @@ class Station(QObject):
     """A message, and the event to set once a person has done as it says. No message withdraws it."""
 
     def __init__(self, jobs: Jobs, wanted: Callable[[], tuple["Grid", str]]) -> None:
-        super().__init__()
+        super().__init__(jobs)
         self._jobs, self._wanted = jobs, wanted
         self._bench: Bench | None = None
         self._own_operator: Operator | None = None
@@ -65,11 +65,15 @@ class Station(QObject):
         return self._bench.lcd.shown if self._bench and self._bench.lcd else None
 
     def connect_devices(self, lcd: bool = True, then: Callable[[], object] | None = None) -> None:
-        self._open("Connecting", lambda: self._opened.enter_context(rig.connect(lcd=lcd)), then)
+        def work(_: Progress) -> "Bench":
+            self.release()
+            return self._opened.enter_context(rig.connect(lcd=lcd))
+
+        self._jobs.start("devices", "Connecting", work, partial(self._take, then))
 
     def simulate(self, then: Callable[[], object] | None = None, **config: Any) -> None:
         """Build a simulated rig from the fields of a `SimulatorConfig`."""
-        fields = {"pace": SIMULATED_PACE} | config
+        fields: dict[str, Any] = {"pace": SIMULATED_PACE} | config
         self.adopt("Starting the simulator", lambda: rig.Simulator(**fields).bench(), then)
 
     def adopt(
@@ -86,7 +90,7 @@ class Station(QObject):
 
     def disconnect_devices(self) -> None:
         self._take(None, None)
-        self._jobs.start("devices", "Disconnecting", lambda _: self.release())
+        self._jobs.start("devices", "", lambda _: self.release())
 
     def release(self) -> None:
         self._opened.close()
@@ -132,10 +136,6 @@ class Station(QObject):
 
         self._polling, wanted = True, self._wanted()
         self._jobs.start("devices", "", lambda _: read_status(bench, *wanted), keep, ended=ended)
-
-    def _open(self, title: str, make: Callable[[], "Bench"], then: Callable[[], object] | None) -> None:
-        self.disconnect_devices()
-        self._jobs.start("devices", title, lambda _: make(), partial(self._take, then))
 
     def _take(self, then: Callable[[], object] | None, bench: "Bench | None") -> None:
         self._bench, self._own_operator, self.status = bench, bench.operator if bench else None, None

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QStackedWidget, QToolButton
 
@@ -14,7 +14,7 @@ from gui import theme
 from gui.bars import JobBar, NoticeBar, QuestionBar, RigBar
 from gui.desk import Desk
 from gui.widgets import dialogs
-from gui.widgets.controls import STRETCH, column, framed, row
+from gui.widgets.controls import STRETCH, column, commit_typing, framed, row
 from rig.version import VERSION
 
 if TYPE_CHECKING:
@@ -42,15 +42,19 @@ _SHORTCUTS = (
 
 class Window(QMainWindow):
     def __init__(self) -> None:
-        super().__init__(windowTitle=TITLE, acceptDrops=True)
-        self.desk = desk = Desk()
+        super().__init__()
+        self.setWindowTitle(TITLE)
+        self.setAcceptDrops(True)
+        self.desk = desk = Desk(self)
         theme.apply(desk.recall("theme", "system"))
         self._pages: dict[str, Page] = {}
         self._closing = self._closed = False
         self._stack = QStackedWidget()
         self.rig_bar, self.job_bar = RigBar(desk), JobBar(desk.jobs)
         self.notice, self.question = NoticeBar(), QuestionBar(desk)
-        self.simulator_dock = QDockWidget("Simulator", self, objectName="simulator", visible=False)
+        self.simulator_dock = QDockWidget("Simulator", self)
+        self.simulator_dock.setObjectName("simulator")
+        self.simulator_dock.setVisible(False)
         self.simulator_dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetClosable)
         self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.simulator_dock)
         self.page_actions = self._add_menus()
@@ -88,10 +92,18 @@ class Window(QMainWindow):
             return
         page = self.page(name)
         self._stack.setCurrentWidget(page)
+        page.setFocus()
         self.page_actions[name].setChecked(True)
         if subject is not None:
             with self.desk.refusals():
                 page.take(subject)
+
+    def build_pages(self) -> None:
+        """Build the rest one at a time while nothing runs, so that no page is built in the middle of a run."""
+        if waiting := [name for name in PAGES if name not in self._pages and not self._closing]:
+            if not self.desk.jobs.shown:
+                self.page(waiting[0]).ensurePolished()
+            QTimer.singleShot(30, self, self.build_pages)
 
     def open_path(self, path: Path) -> None:
         """Open a session, a plan, masks, a picture or a folder of views or pictures, on its own page."""
@@ -144,7 +156,7 @@ class Window(QMainWindow):
 
     def _retitle(self) -> None:
         session, simulator = self.desk.session, self.desk.station.simulator
-        parts = [session and session.title, f"{TITLE} (simulated rig)" if simulator else TITLE]
+        parts = [session.title if session else None, f"{TITLE} (simulated rig)" if simulator else TITLE]
         self.setWindowTitle(" – ".join(filter(None, parts)).replace("[*]", "[*][*]"))
 
     def _paint_icons(self) -> None:
@@ -153,7 +165,8 @@ class Window(QMainWindow):
             action.setIcon(theme.icon(name))
 
     def _page_button(self, action: QAction) -> QToolButton:
-        made = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextUnderIcon, iconSize=QSize(24, 24))
+        made = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        made.setIconSize(QSize(24, 24))
         made.setDefaultAction(action)
         made.setFixedWidth(self.fontMetrics().horizontalAdvance("Light field") + 18)
         return made
@@ -162,6 +175,7 @@ class Window(QMainWindow):
         def add(menu: QMenu, text: str, chosen: Callable[[], object], keys: str = "") -> QAction:
             action = menu.addAction(text)
             action.setShortcut(QKeySequence(keys))
+            action.triggered.connect(commit_typing)
             action.triggered.connect(lambda: chosen())
             return action
 

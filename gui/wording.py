@@ -11,18 +11,26 @@ REFUSALS = (RigError, DeviceError, OSError)
 # Refusals name the command that cures them; here the cure is a control.
 _CURES = {
     r"resume with --restart": 'press "Restart set"',
-    r"(?:[Rr]un |with )?`rig resume`": 'press "Resume" on the Capture page',
-    r"[Rr]un `rig calibrate (\w+)`": r"Run the \1 step of the Calibrate page",
+    r"with `rig resume`": 'with "Resume" on the Capture page',
+    r"(?:[Rr]un )?`rig resume`": 'press "Resume" on the Capture page',
+    r"([Rr]un) `rig calibrate (\w+)`": r"\1 the \2 step of the Calibrate page",
+    r"look at `rig lcd show` and confirm with `[^`]*`": "check the F under Panel on the Masks page",
     r"`rig calibrate psf`": "The PSF rail on the Calibrate page",
     r"[Rr]un `rig process`": 'Press "Process" on the Light field page',
     r"Use `rig process`": "Use the Light field page",
     r"Use `rig depth`": "Use the Depth page",
-    r"with `rig masks`": "on the Masks page",
+    r"(?:with|from) `rig masks`": "on the Masks page",
+    r"run `rig camera set --raw`": 'press "Set camera to RAW"',
+    r"`rig lcd find`": '"Adopt this LCD" on the Rig page',
+    r"--bayer": 'the "Mosaic"',
+    r"--mirror rows or --mirror columns": 'the "Order"',
+    r"--flat-clear and --flat-opaque": "the clear and the opaque one",
     r"pass --accept-suspect": 'tick "Use suspect frames"',
     r"with --psf": 'under "PSF banks"',
-    r"(?:[Gg]ive |[Pp]ass |[Uu]se )?--linear or --srgb": 'choose the "Curve"',
+    r"Give --linear or --srgb": 'choose the "Curve"',
     r"--scale-exposures": '"Allow different exposures"',
     r"set lens\.focus_m in the settings, or pass --focus-m": "enter it on the Rig page",
+    r"with `rig camera use --folder FOLDER`": "in the settings on the Rig page",
     r"use --replace": "delete it first",
     r"`rig lcd flash`": '"Install firmware" on the Rig page',
 }
@@ -41,6 +49,11 @@ def explain(error: BaseException) -> str:
         return "There is not enough memory. Choose a smaller region on the Live page."
     traceback.print_exception(error)
     return f"The program has a fault ({type(error).__name__}: {error}). Captured frames are safe on disk."
+
+
+def is_retry(stage: str) -> bool:
+    """Say whether a job's stage is the runner waiting for a device that it has lost."""
+    return "Trying again in" in stage
 
 
 def duration(seconds: float) -> str:

@@ -10,13 +10,14 @@ from drivers.lcd.interface import StoresMasks
 from gui.desk import Desk
 from gui.widgets import dialogs
 from gui.widgets.controls import button, column, heading, note, row
-from gui.widgets.fields import Choice, Form, Number, Text
+from gui.widgets.fields import Choice, Form, Number, Text, Tick
 from gui.wording import counted
 from rig.acquire.bench import Bench
 from rig.acquire.live import about_pupil, mask_bitmap
 from rig.errors import RigError
 from rig.masks.maskset import MaskSet
 from rig.panel_patterns import panel_pattern, store_set
+from rig.settings import Settings
 
 _PATTERNS = {"f": "Letter F", "greys": "Four levels", "clear": "All clear", "opaque": "All opaque"}
 
@@ -27,6 +28,7 @@ class BoardPanel(QWidget):
     def __init__(self, desk: Desk, selection: Callable[[], tuple[MaskSet, int]]) -> None:
         super().__init__()
         self._desk, self._selection = desk, selection
+        self._settings_shown: Settings | None = None
         self.drive = Form(
             contrast=(
                 "Contrast",
@@ -36,8 +38,20 @@ class BoardPanel(QWidget):
             grey_gap=("Grey gap", Number(3, 0, 3), "The gap between the two greys, 0 (narrow) to 3 (wide)."),
         )
         self.drive.changed.connect(self._set_drive)
+        self.mounting = Form(
+            orientation=("Orientation", Number(0, 0, 7), "0 to 3 quarter turns; 4 to 7 are mirrored too."),
+            inverted=("", Tick("Dark when driven"), "Tick this if the F comes out dark on a clear panel."),
+        )
+        self.mounting.changed.connect(lambda: self._set_mounting(known=False))
+        self._upright = button(
+            "The F reads upright",
+            lambda: self._set_mounting(known=True),
+            "Confirm the mounting by eye, from behind the camera. The alignment calibration finds it for you.",
+        )
         self.pattern = Choice(_PATTERNS)
-        self.stored = QListWidget(selectionMode=QListWidget.SelectionMode.ExtendedSelection)
+        self.stored = QListWidget()
+        self.stored.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.stored.setFixedHeight(110)
         self.stored.itemSelectionChanged.connect(self._enable)
         self.name = Text("Name: a-z, 0-9, - and _")
         self._recall = button("Show", self._show_stored, "Put the selected stored mask on the panel.")
@@ -60,15 +74,26 @@ class BoardPanel(QWidget):
         )
         test = button("Show pattern", self._show_pattern, "The F should read upright from behind the camera.")
         self.setLayout(
-            column(heading("Drive"), self.drive, heading("Test"), row(self.pattern, test), self._storing)
+            column(
+                heading("Drive"),
+                self.drive,
+                heading("Test and mounting"),
+                row(self.pattern, test),
+                self.mounting,
+                self._upright,
+                self._storing,
+            )
         )
 
     def refresh(self) -> None:
         station = self._desk.station
         self.setEnabled(station.has_lcd and (station.free or self._adjusting()))
         if status := station.status:
-            if station.free and not any(self.drive[key].hasFocus() for key in ("contrast", "grey_gap")):
+            if station.free and status.settings != self._settings_shown:
+                self._settings_shown = status.settings
                 self.drive.set_values(vars(status.settings.lcd))
+                self.mounting.set_values(vars(status.settings.lcd))
+            self._upright.setEnabled(not status.settings.lcd.mounting_known)
             names = list(status.stored_masks or ())
             if names != [self.stored.item(index).text() for index in range(self.stored.count())]:
                 self.stored.clear()
@@ -87,6 +112,15 @@ class BoardPanel(QWidget):
     def _set_drive(self) -> None:
         values = self.drive.values()
         self._desk.station.run("Setting the panel", lambda bench, _: bench.change_panel(**values))
+
+    def _set_mounting(self, known: bool) -> None:
+        values = self.mounting.values()
+
+        def mount(bench: Bench, _: object) -> None:
+            bench.change_panel(**values, mounting_known=known)
+            bench.panel.show(panel_pattern("f", bench.panel.mounting.shape))
+
+        self._desk.station.run("Setting the panel", mount)
 
     def _show_pattern(self) -> None:
         name = self.pattern.value()
@@ -109,8 +143,13 @@ class BoardPanel(QWidget):
 
     def _delete_stored(self) -> None:
         names = [item.text() for item in self.stored.selectedItems()]
+
+        def delete(_: Bench, board: StoresMasks) -> None:
+            for name in names:
+                board.delete_mask(name)
+
         if dialogs.confirm(self, "Delete masks", f"Delete {counted(len(names), 'mask')} from the board?"):
-            self._on_board("Deleting masks", lambda _, board: [board.delete_mask(name) for name in names])
+            self._on_board("Deleting masks", delete)
 
     def _store_mask(self) -> None:
         name, (masks, index) = self.name.value(), self._selection()

@@ -39,12 +39,14 @@ STEPS: dict[CalibrationKind, tuple[str, str]] = {
     ),
     "sensor": (
         "Sensor",
-        "Measures noise against signal, and the level at which the sensor really clips. You will be asked to cap the lens.",
+        "Measures noise against signal, and the level at which the sensor really clips. "
+        "You will be asked to cap the lens.",
     ),
     "flat": (
         "Flat and opaque",
-        "Measures white balance, leakage through the opaque panel, both greys, and each cell's light across the "
-        "frame, for the grid on the Masks page. Do it again after changing the focus, the iris or the lamp.",
+        "Measures white balance, leakage through the opaque panel, both greys, and each cell's light "
+        "across the frame, for the grid on the Masks page. Do it again after changing the focus, the "
+        "iris or the lamp.",
     ),
 }
 _PLOT_COLUMNS = 2
@@ -55,7 +57,8 @@ class CalibratePage(Page):
         super().__init__(desk)
         self._failures: dict[CalibrationKind, CalibrationRecord] = {}
         self._plotted: CalibrationRecord | None = None
-        self.steps = QListWidget(iconSize=QSize(12, 12))
+        self.steps = QListWidget()
+        self.steps.setIconSize(QSize(12, 12))
         self.steps.addItems([""] * len(STEPS) + ["6  PSF rail\nFor depth; optional"])
         self.steps.setCurrentRow(0)
         self.steps.setFixedHeight(6 * (2 * self.fontMetrics().height() + 14))
@@ -63,7 +66,8 @@ class CalibratePage(Page):
         self._title, self._purpose = Label(role="title"), note()
         self.outcome, self.summary = Label(role="strong", wrap=True), Label(wrap=True)
         self.plots: list[Plot] = []
-        self._plot_grid = QGridLayout(spacing=10)
+        self._plot_grid = QGridLayout()
+        self._plot_grid.setSpacing(10)
         self.run_button = button(
             "Run this step", lambda: self._run(self._kind), "Calibrations are kept and reused.", primary=True
         )

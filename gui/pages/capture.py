@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPushButton
 
 from gui.desk import Desk
 from gui.jobs import Job
-from gui.pages.page import Page
+from gui.pages.page import Page, tabs
 from gui.pages.plan_editor import PlanEditor
 from gui.widgets import dialogs
 from gui.widgets.controls import Label, Line, button, column, framed, plain_tip, row, side_panel
@@ -28,7 +28,7 @@ from rig.arrays import Integers
 from rig.errors import RigError
 from rig.processing.looks import quick_look
 from rig.processing.recent import new_folder
-from rig.processing.viewing import FieldViewer
+from rig.processing.viewing import FieldViewer, read_thumbnail
 from rig.progress import Progress
 from rig.settings import Settings
 from rig.store.session import MANIFEST_FILE, Session
@@ -46,15 +46,18 @@ class CapturePage(Page):
         self._set: ShotSet | None = None
         self.editor = PlanEditor(desk)
         self.where = Form(
-            folder=("Save in", PathField(lambda: dialogs.ask_folder(self, "Where to keep sessions", desk.sessions_folder)),
-                    "Each run makes a new, dated folder here.")
-        )  # fmt: skip
+            folder=(
+                "Save in",
+                PathField(lambda: dialogs.ask_folder(self, "Where to keep sessions", desk.sessions_folder)),
+                "Each run makes a new, dated folder here.",
+            )
+        )
         self.where.set_values({"folder": desk.sessions_folder})
         self.forecast = Label(wrap=True)
         self.run_button = button("Run", self._run, "Run the plan into a new session (F5).", primary=True)
         self.pause_button = button(
             "Pause",
-            lambda: self.job and desk.jobs.toggle_pause(self.job),
+            lambda: desk.jobs.toggle_pause(self.job) if self.job else None,
             "Wait after the present shot, or go on.",
         )
         self.resume_button = button(
@@ -110,7 +113,7 @@ class CapturePage(Page):
         self.run_button.setEnabled(free and self._sound_plan)
         self.pause_button.setEnabled(running)
         self.pause_button.setText("Go on" if self.job and self.job.paused_s else "Pause")
-        for control in (self.editor, self.where, self.sets):
+        for control in (self.editor, self.editor.about, self.where, self.sets):
             control.setEnabled(not running)
         for resuming in (self.resume_button, self._restart_button):
             resuming.setVisible(self._unfinished and not running)
@@ -133,21 +136,23 @@ class CapturePage(Page):
             self.title, self.resume_button, self._restart_button, self._report_button, self.process_button
         )
         top.setStretch(0, 1)
+        verdicts = row(self.sets, self.summary, self.retake_button, spacing=10)
+        verdicts.setStretch(1, 1)
         self.filmstrip.setFixedHeight(216)
         stage = column(
             top,
             self.view,
-            row(self.sets, self.summary, self.retake_button, spacing=10),
+            verdicts,
             self.filmstrip,
             spacing=8,
         )
-        stage.itemAt(2).layout().setStretch(1, 1)  # type: ignore[union-attr]
         files = row(
             button("Open plan…", self.open_plan, "A TOML plan (Ctrl+Shift+O)."),
             button("Save plan…", self.save_plan, "As TOML, for `rig run` (Ctrl+S)."),
         )
         launch = framed(column(self.forecast, row(self.run_button, self.pause_button), margin=12), "footer")
-        self.arrange(stage, framed(column(side_panel(self.editor, self.where, files), launch, spacing=0)))
+        panels = tabs(Plan=side_panel(self.editor), Files=side_panel(self.editor.about, self.where, files))
+        self.arrange(stage, framed(column(panels, launch, spacing=0)))
 
     def _foresee(self) -> None:
         status = self.desk.station.status
@@ -179,7 +184,7 @@ class CapturePage(Page):
     def _run(self) -> None:
         with self.desk.refusals():
             plan = self.editor.plan()
-            folder = new_folder(self.desk.sessions_folder, plan.name)
+            folder = new_folder(self.desk.sessions_folder, plan.name or plan.steps[-1].kind)
             self.title.say(plan.name or folder.name)
             self.filmstrip.show_set(None)
             self._start(folder, lambda bench, progress: run(bench, plan, folder, progress=progress))
@@ -229,7 +234,7 @@ class CapturePage(Page):
                 f"{counted(len(record.shots), 'shot')} so far. The final verdicts come when the set ends."
             )
             self.view.caption = "The latest frame"
-            self.view.show_file(taken.shot_set.thumbnail_path(taken.shot))
+            self.view.show_still(read_thumbnail(taken.shot_set.thumbnail_path(taken.shot)))
 
     def _show_session(self) -> None:
         session = self.desk.session
@@ -264,6 +269,10 @@ class CapturePage(Page):
         with self.desk.refusals():
             self._set = session.shot_set(number) if session and number else None
             self.filmstrip.show_set(self._set)
+            lit = [shot for shot in self._set.record.shots if shot.mask is not None] if self._set else []
+            if self._set and lit and self.view.picture is None:
+                self.view.caption = "Click a shot below to see it in full"
+                self.view.show_still(read_thumbnail(self._set.thumbnail_path(lit[0])))
         self.refresh()
 
     def _look(self) -> None:
@@ -282,7 +291,6 @@ class CapturePage(Page):
                     self.view.caption = "Quick look, not deblurred: drag to move, click to focus"
                     self.view.show_field(viewer)
 
-            self.view.show_nothing("Working out the views…")
             self.desk.jobs.start(
                 "processing",
                 "Quick look",

@@ -133,20 +133,34 @@ class DepthPage(Page):
         tools = row(self.mode, self.result, self.estimate_button, self.export_button, spacing=10)
         tools.setStretch(1, 1)
         look = side_panel(
-            heading("The pointer will"), self.tool, heading("Refocus"), self.lens,
-            heading("Correcting strokes"), self.brush, row(self.apply_button, self._undo_button), self.notes,
-        )  # fmt: skip
+            heading("The pointer will"),
+            self.tool,
+            heading("Refocus"),
+            self.lens,
+            heading("Correcting strokes"),
+            self.brush,
+            row(self.apply_button, self._undo_button),
+            self.notes,
+        )
         choose = button(
             "Choose…",
             lambda: self._set_banks(dialogs.ask_files(self, "PSF banks", "PSF banks (*.npz)")),
             "One for each code, in name order.",
         )
         estimate = side_panel(
-            self.options, self._region,
-            heading("PSF banks"), self._banks_words, row(choose, button("Forget", lambda: self._set_banks([]), "Use the session's own.")),
-            heading("Pictures taken elsewhere"), self._curve,
-            button("Choose pictures…", self._estimate_pictures, "One for each of the PSF banks above, in name order."),
-        )  # fmt: skip
+            self.options,
+            self._region,
+            heading("PSF banks"),
+            self._banks_words,
+            row(choose, button("Forget", lambda: self._set_banks([]), "Use the session's own.")),
+            heading("Pictures taken elsewhere"),
+            self._curve,
+            button(
+                "Choose pictures…",
+                self._estimate_pictures,
+                "One for each of the PSF banks above, in name order.",
+            ),
+        )
         self.tabs = tabs(Look=look, Estimate=estimate)
         self.arrange(column(tools, row(self.view, self.bar), self.readout, spacing=8), self.tabs)
 
@@ -298,7 +312,9 @@ class DepthPage(Page):
             return process_depth(session, psf=banks, crop=crop, progress=progress, **options)
 
         self.desk.tell("")
-        self.desk.jobs.start("processing", "Estimating depth", work, lambda _: self.desk.reread(session))
+        self.desk.jobs.start(
+            "processing", "Estimating depth", work, lambda _: self.desk.announce(session, "The depth map")
+        )
 
     def _estimate_pictures(self) -> None:
         if pictures := sorted(dialogs.ask_files(self, "One picture for each code")):
@@ -326,7 +342,7 @@ class DepthPage(Page):
             "processing",
             "Correcting depth",
             lambda progress: with_strokes(stored, sources, strokes, banks, progress),
-            lambda corrected: listed is self._listed and self._open(corrected),
+            lambda corrected: self._open(corrected) if listed is self._listed else None,
         )
 
     def _export(self) -> None:
@@ -343,6 +359,4 @@ def describe(stored: StoredDepth) -> str:
         made.get("crop") and "region",
         made.get("strokes") and counted(len(made["strokes"]), "stroke"),
     ]
-    return (
-        f"{f'Set {number}' if number else stored.sidecar.description.name}: {', '.join(filter(None, words))}"
-    )
+    return f"{f'Set {number}' if number else stored.sidecar.description.name}: {', '.join(word for word in words if word)}"

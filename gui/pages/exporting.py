@@ -33,7 +33,9 @@ class ExportDialog(QDialog):
     """`reading` says how to read a folder of views."""
 
     def __init__(self, parent: QWidget, desk: Desk, source: Result | Path, reading: dict[str, Any]) -> None:
-        super().__init__(parent, windowTitle="Export the light field", minimumWidth=520)
+        super().__init__(parent)
+        self.setWindowTitle("Export the light field")
+        self.setMinimumWidth(520)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._desk, self._source, self._reading = desk, source, reading
         self.form = Form(

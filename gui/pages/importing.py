@@ -1,4 +1,4 @@
-"""Bringing in a folder of pictures: as shots through masks, once the pairing is confirmed, or as ready views."""
+"""Bringing in pictures: shots through masks, once their pairing is confirmed, or finished views."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -34,7 +34,7 @@ _SHOWN = {
     "shots": (*_FILES, "curve", "bayer", "cell_px", "scale_exposures"),
     "views": ("folder", "curve", "mirror"),
 }
-_MOSAICS = {
+_MOSAICS: dict[str | None, str] = {
     None: "No, or a RAW file",
     **{name: name for name in ("RGGB", "GRBG", "GBRG", "BGGR")},
     "none": "Grey, whatever it looks like",
@@ -49,7 +49,8 @@ _MIRRORS = {
 
 class ImportDialog(QDialog):
     def __init__(self, parent: QWidget, desk: Desk, folder: Path | None) -> None:
-        super().__init__(parent, windowTitle="Import pictures")
+        super().__init__(parent)
+        self.setWindowTitle("Import pictures")
         self._desk = desk
         self.pairing: Pairing | None = None
         self._thumbnails: dict[Path, QIcon] = {}
@@ -100,7 +101,9 @@ class ImportDialog(QDialog):
         self.form.set_values(
             {"folder": folder, "masks": next(iter(sorted(folder.glob("*.csv"))), None) if folder else None}
         )
-        self.table = QTableWidget(0, 2, iconSize=QSize(60, 40), showGrid=False)
+        self.table = QTableWidget(0, 2)
+        self.table.setIconSize(QSize(60, 40))
+        self.table.setShowGrid(False)
         self.table.setHorizontalHeaderLabels(["Mask", "Picture"])
         self.table.horizontalHeader().setStretchLastSection(True)
         self.table.verticalHeader().setDefaultSectionSize(46)
@@ -123,7 +126,7 @@ class ImportDialog(QDialog):
         self.setLayout(column(row(left, self._pairs, spacing=16), buttons, margin=16, spacing=12))
         self.resize(820, 520)
         self.kind.changed.connect(self._pair)
-        self.form.edited.connect(lambda key: key in _FILES and self._pair())
+        self.form.edited.connect(lambda key: self._pair() if key in _FILES else None)
         self.finished.connect(lambda: self._reading.cancel())
         self._pair()
 
@@ -149,7 +152,7 @@ class ImportDialog(QDialog):
 
         self._show(pairing)
         self.message.say(
-            f"{counted(len(pairing.pictures), 'picture')}. Check that each is beside the mask it was taken through."
+            f"{counted(len(pairing.pictures), 'picture')}. Check that each is beside its own mask."
         )
         self._reading.cancel()
         # A picture that cannot be read has no thumbnail, and importing it says why.
@@ -186,9 +189,11 @@ class ImportDialog(QDialog):
 
     def _import(self) -> None:
         desk, pairing, values = self._desk, self.pairing, self.form.values()
-        if pairing is None:
+        if self.kind.value() == "views":
             self.accept()
             desk.go("light_field", (values["folder"], {key: values[key] for key in ("curve", "mirror")}))
+            return
+        if pairing is None:  # a path was being typed, and its pairing has yet to be seen
             return
         output = new_folder(desk.sessions_folder, values["folder"].name)
 
@@ -196,7 +201,8 @@ class ImportDialog(QDialog):
             settings = load_settings()
             if values["cell_px"] and settings.lens.focus_m is None:
                 raise RigError(
-                    "Metres also need the focus distance. Enter it on the Rig page, or leave the cell size unknown."
+                    "Metres also need the focus distance. Enter it on the Rig page, "
+                    "or leave the cell size unknown."
                 )
             options = {key: values[key] for key in ("curve", "bayer", "cell_px", "scale_exposures")}
             optics = assumed_optics(settings) if values["cell_px"] else None

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QPushButton
 from gui.desk import Desk
 from gui.pages.exporting import ExportDialog
 from gui.pages.page import Page, tabs
-from gui.pages.processing_form import ProcessingForm
+from gui.pages.processing_form import CURVE_TIP, CURVES, ProcessingForm
 from gui.widgets import dialogs
 from gui.widgets.controls import STRETCH, button, column, heading, note, row, side_panel
 from gui.widgets.field_stage import FieldStage
@@ -65,7 +65,7 @@ class LightFieldPage(Page):
             "Mark guessed pixels", True, "Magenta, where clipping or a blocked cell left a view to guesswork."
         )
         self.kernel, self._pose_words, self.notes = Thumbnail(124, 124, "No kernel"), note(), note()
-        self.options = ProcessingForm(desk)
+        self.options, self._single = ProcessingForm(desk), Form(curve=("Curve", Choice(CURVES), CURVE_TIP))
         self.process_button = button(
             "Process", self._process, "Recover the views with the options under Process (F5).", primary=True
         )
@@ -147,7 +147,9 @@ class LightFieldPage(Page):
         single = button(
             "Deblur a picture…", self.ask_for_picture, "With the method and kernel size above (Ctrl+D)."
         )
-        self.tabs = tabs(Look=look, Process=side_panel(self.options, heading("One picture"), single))
+        self.tabs = tabs(
+            Look=look, Process=side_panel(self.options, heading("One picture"), self._single, single)
+        )
         self.arrange(column(tools, self.stage, spacing=8), self.tabs)
 
     def _list_if_shown(self) -> None:
@@ -193,9 +195,8 @@ class LightFieldPage(Page):
             self.stage.show_nothing(explain(error))
 
         def load(progress: Progress) -> FieldViewer:
-            return FieldViewer(
-                open_light_field(source, progress=progress, **reading or {}), progress=progress
-            )
+            opened = open_light_field(source, progress=progress.part(0, 0.5), **reading or {})
+            return FieldViewer(opened, progress=progress.part(0.5, 1))
 
         self.desk.jobs.start("drawing", "Opening", load, show, failed=failed)
 
@@ -220,7 +221,8 @@ class LightFieldPage(Page):
         self.other.set_value(_BEFORE if original else None)
         if original:
             self._compare()
-        size = f"{viewer.opened.description.name}: {field.grid[0]} × {field.grid[1]} views of {field.shape[1]} × {field.shape[0]} px."
+        views = "{} × {} views".format(*field.grid) if max(field.grid) > 1 else "one picture"
+        size = f"{viewer.opened.description.name}: {views} of {field.shape[1]} × {field.shape[0]} px."
         self.notes.say(in_window_terms("\n\n".join([size, *field.notes])))
         self.refresh()
 
@@ -287,13 +289,15 @@ class LightFieldPage(Page):
 
         with self.desk.refusals():
             options = self.options.values()
-            self._start("Processing", work, lambda _: self.desk.reread(session))
+            self._start("Processing", work, lambda _: self.desk.announce(session, "The views"))
 
     def _deblur(self, path: Path) -> None:
         method, kernel_size = (self.options.fields[key].value() for key in ("method", "kernel_size"))
 
+        curve = self._single["curve"].value()
+
         def work(progress: Progress) -> tuple[FieldViewer, FieldViewer]:
-            after, before = deblurred_picture(path, method, kernel_size, progress)
+            after, before = deblurred_picture(path, method, curve, kernel_size, progress)
             original = FieldViewer(before)
             return FieldViewer(after, original.tone), original
 

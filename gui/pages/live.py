@@ -54,11 +54,11 @@ class LivePage(Page):
         self.view = PictureView()
         self.view.overlay = self._paint_marks
         self.start_button = button(
-            "Live view",
+            "Start live view",
             self._toggled,
-            "Start or stop. It warms the sensor, so it stops when you leave this page.",
+            "It warms the sensor, so it stops when you leave this page.",
+            primary=True,
         )
-        self.start_button.setCheckable(True)
         self.aperture = Segments(
             {
                 "open": ("Panel clear", "The whole lens, where focus is most critical."),
@@ -102,15 +102,18 @@ class LivePage(Page):
         self.view.pressed.connect(self._begin_region)
         self.view.dragged.connect(self._stretch_region)
         desk.region_changed.connect(self.refresh)
+        reset = button("Reset", self._reset_peak, "Forget the peak.")
         focus = side_panel(
             self.loupe,
             heading("Focus score"),
-            row(self.score, self._held, STRETCH, button("Reset", self._reset_peak, "Forget the peak."), spacing=10),
+            row(self.score, self._held, STRETCH, reset, spacing=10),
             self._meter,
             self.advice,
-            note("Turn the ring until the score peaks. Half apertures also say which way to turn. "
-                 "Then enter the distance on the Rig page."),
-        )  # fmt: skip
+            note(
+                "Turn the ring until the score peaks. Half apertures also say which way to turn. "
+                "Then enter the distance on the Rig page."
+            ),
+        )
         exposure = side_panel(
             self.exposure,
             row(self.meter_button, self.auto_button),
@@ -118,11 +121,11 @@ class LivePage(Page):
             self.histogram,
             self.clipping,
         )
-        self._tabs = tabs(Focus=focus, Exposure=exposure)
+        self.tabs = tabs(Focus=focus, Exposure=exposure)
         tools = row(self.start_button, self.aperture, self.peaking, STRETCH, spacing=14)
         bottom = row(self._region, self._whole_button)
         bottom.setStretch(0, 1)
-        self.arrange(column(tools, self.view, bottom, spacing=8), self._tabs)
+        self.arrange(column(tools, self.view, bottom, spacing=8), self.tabs)
 
     def main_button(self) -> QPushButton:
         return self.start_button
@@ -131,7 +134,7 @@ class LivePage(Page):
         station, region = self.desk.station, self.desk.region
         info, exposure = (station.status.info, station.status.exposure) if station.status else (None, None)
         self.view.empty = (
-            'Press "Live view" to frame and focus.'
+            'Press "Start live view" to frame and focus.'
             if station.connected
             else "Connect a rig, or start the simulator, on the Rig page."
         )
@@ -154,18 +157,22 @@ class LivePage(Page):
         self._region.say(
             f"Region to process: {region.width:.0%} × {region.height:.0%} of the frame."
             if region
-            else "Drag on the picture to choose a region to process. Without one, all that every cell can see is processed."
+            else "Drag on the picture to choose a region to process, or leave it at all that every cell sees."
         )
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._stop()
 
     def _toggled(self) -> None:
-        self._timer.start() if self.start_button.isChecked() else self._stop()
+        if self._timer.isActive():
+            self._stop()
+        else:
+            self._timer.start()
+            self.start_button.setText("Stop live view")
 
     def _stop(self) -> None:
         self._timer.stop()
-        self.start_button.setChecked(False)
+        self.start_button.setText("Start live view")
         if self._fetching:
             self._fetching.progress.cancel()
 

@@ -91,7 +91,9 @@ class MasksPage(Page):
         self.undo_button = button("Undo", self.undo, "Take back the last change (Ctrl+Z).")
         self._redo_button = button("Redo", self.redo, "Make it again (Ctrl+Shift+Z).")
         self.canvas, self.figures, self.blurs = MaskCanvas(), MaskFigures(), BlurStrip()
-        self.strip = QListWidget(iconSize=QSize(36, 36), uniformItemSizes=True)
+        self.strip = QListWidget()
+        self.strip.setIconSize(QSize(36, 36))
+        self.strip.setUniformItemSizes(True)
         self.strip.setFixedWidth(92)
         self.design = Form(
             kind=("Start from", Choice(), "A ready-made set."),
@@ -184,23 +186,44 @@ class MasksPage(Page):
         design = side_panel(
             self.show_button,
             row(
-                button("Duplicate", lambda: self._edit(editing.duplicated), "Add a copy of the selected mask."),
-                button("Invert", lambda: self._edit(editing.inverted), "Swap clear and opaque in the selected mask."),
-                button("Remove", lambda: self._edit(editing.removed), "Take the selected mask out of the set."),
+                button(
+                    "Duplicate", lambda: self._edit(editing.duplicated), "Add a copy of the selected mask."
+                ),
+                button(
+                    "Invert",
+                    lambda: self._edit(editing.inverted),
+                    "Swap clear and opaque in the selected mask.",
+                ),
+                button(
+                    "Remove", lambda: self._edit(editing.removed), "Take the selected mask out of the set."
+                ),
             ),
-            heading("Generate"), self.design, button("Generate", self._generate, "Replace the masks. This can be undone."),
-            heading("Search"), self.search, self.optimise_button,
+            heading("Generate"),
+            self.design,
+            button("Generate", self._generate, "Replace the masks. This can be undone."),
+            heading("Search"),
+            self.search,
+            self.optimise_button,
             heading("Files"),
             row(
-                button("Open…", lambda: self._open(dialogs.ask_file(self, "Open masks", _FILES)), "A CSV file or a PNG picture."),
-                button("Open folder…", lambda: self._open(dialogs.ask_folder(self, "Open masks")), "A folder of PNG pictures."),
+                button(
+                    "Open…",
+                    lambda: self._open(dialogs.ask_file(self, "Open masks", _FILES)),
+                    "A CSV file or a PNG picture.",
+                ),
+                button(
+                    "Open folder…",
+                    lambda: self._open(dialogs.ask_folder(self, "Open masks")),
+                    "A folder of PNG pictures.",
+                ),
                 button("Save…", self._save, "As CSV, or as PNG pictures of the whole panel."),
             ),
             note("The Capture page shoots the masks that are here."),
-        )  # fmt: skip
+        )
         stage = column(tools, editor, self.blurs, spacing=8)
         stage.setStretch(1, 1)
-        self.arrange(stage, tabs(Design=design, Panel=side_panel(self.board)))
+        self.tabs = tabs(Design=design, Panel=side_panel(self.board))
+        self.arrange(stage, self.tabs)
 
     def _change_purpose(self) -> None:
         coded, grid = self.purpose.value() == "coded", self.draft.masks.grid

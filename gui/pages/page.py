@@ -49,7 +49,8 @@ class Page(QSplitter):
 
 
 def tabs(**panels: QWidget) -> QTabWidget:
-    made = QTabWidget(objectName="side", documentMode=True)
+    made = QTabWidget(documentMode=True)
+    made.setObjectName("side")
     made.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
     made.tabBar().setDrawBase(False)
     for name, panel in panels.items():

@@ -38,19 +38,23 @@ _FORMATS = ("png", "npy", "tiff", "hci", "mat", "gif", "ply")
 
 
 class PlanEditor(QWidget):
+    """`about` is for the page to place."""
+
     changed = Signal()
 
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk = desk
         self._steps: list[Table] = []
+        self.name = Form(
+            name=("Name", Text("Optional"), "The session's name. It also goes into the folder's name.")
+        )
         self.about = Form(
-            name=("Name", Text("Optional"), "The session's name. It also goes into the folder's name."),
             note=("Note", Text("Optional"), "Kept with the session and shown in its report."),
             lamp=("Lamp", Text("Any name"), "A name for the light in use. Flat calibrations are tied to it."),
         )
         self.steps = QListWidget()
-        self.steps.setFixedHeight(88)
+        self.steps.setFixedHeight(76)
         self.add_menu = QMenu(self)
         for kind, (name, _) in _NEW.items():
             self.add_menu.addAction(name).triggered.connect(lambda _=False, kind=kind: self.add(kind))
@@ -106,14 +110,19 @@ class PlanEditor(QWidget):
         self.repeat = Form(**_repeat_fields())
         self.setLayout(
             column(
-                heading("Steps"), self.steps, row(add, self.remove_button, *moves), self.step,
-                heading("Repeat all"), self.repeat, heading("Session"), self.about,
+                self.name,
+                heading("Steps"),
+                self.steps,
+                row(add, self.remove_button, *moves),
+                self.step,
+                heading("Repeat all"),
+                self.repeat,
             )
-        )  # fmt: skip
+        )
         self.steps.currentRowChanged.connect(self._show_step)
         self.step.edited.connect(self._edit_step)
         self.about.changed.connect(lambda: desk.preferences.setValue("lamp", self.about["lamp"].value()))
-        for signal in (self.about.changed, self.repeat.changed):
+        for signal in (self.name.changed, self.about.changed, self.repeat.changed):
             signal.connect(self.changed)
         desk.masks_changed.connect(lambda: self._list(self.steps.currentRow()))
         self.add("light-field")
@@ -123,12 +132,17 @@ class PlanEditor(QWidget):
         steps = [self._completed(step) for step in self._steps]
         if self.repeat["times"].value() > 1:
             steps = [{"kind": "repeat", **self.repeat.values(), "steps": steps}]
-        return validate(Plan, self.about.values() | {"lamp": self._desk.lamp, "steps": steps}, "The plan")
+        return validate(
+            Plan,
+            self.name.values() | self.about.values() | {"lamp": self._desk.lamp, "steps": steps},
+            "The plan",
+        )
 
     def set_plan(self, plan: Plan) -> None:
         """Show a plan. Whatever has no field here is kept as it is."""
         only = plan.steps[0] if len(plan.steps) == 1 else None
         whole = only if isinstance(only, Repeat) and only.times > 1 else Repeat(times=1, steps=plan.steps)
+        self.name.set_values(vars(plan))
         self.about.set_values(vars(plan))
         self._desk.preferences.setValue("lamp", plan.lamp)
         self.repeat.set_values(vars(whole))

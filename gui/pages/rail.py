@@ -56,10 +56,15 @@ class RailPanel(QWidget):
             "Carry on an earlier one…", self._ask_for_rail, "A rail can be stopped and finished another day."
         )
         planning = column(
-            note("Measures the blur of the depth codes on the Masks page, from a printed target at a series of "
-                 "distances. Until then, depth uses blurs predicted from the lens's settings."),
-            self.plan, row(self.begin_button, carry_on, STRETCH), STRETCH, spacing=10,
-        )  # fmt: skip
+            note(
+                "Measures the blur of the depth codes on the Masks page, from a printed target at a "
+                "series of distances. Until then, depth uses blurs predicted from the lens's settings."
+            ),
+            self.plan,
+            row(self.begin_button, carry_on, STRETCH),
+            STRETCH,
+            spacing=10,
+        )
         self.positions = QListWidget()
         self.positions.setFixedWidth(190)
         self.positions.currentRowChanged.connect(self._select)
@@ -90,7 +95,7 @@ class RailPanel(QWidget):
             row(
                 button(
                     "Open the target",
-                    lambda: self.rail and dialogs.open_outside(self.rail.folder / TARGET_FILE),
+                    lambda: dialogs.open_outside(self.rail.folder / TARGET_FILE) if self.rail else None,
                     "Print it at full size on matt paper.",
                 ),
                 button("Plan another", lambda: self._take(None), "This one stays on disk."),
@@ -164,7 +169,8 @@ class RailPanel(QWidget):
             self.positions.setCurrentRow(
                 (rail.pending[0] if rail.pending else min(number, len(rail.distances_m))) - 1
             )
-            target = f"Print the target {rail.record.target_mm:g} mm wide, focus at {rail.record.optics.focus_m:g} m and tape the ring."
+            width_mm, focus_m = rail.record.target_mm, rail.record.optics.focus_m
+            target = f"Print the target {width_mm:g} mm wide, focus at {focus_m:g} m and tape the ring."
             left = (
                 f"{counted(len(rail.pending), 'position')} to go. {target}"
                 if rail.pending
@@ -191,6 +197,7 @@ class RailPanel(QWidget):
             kernels = [display.show_kernel(np.moveaxis(kernel, 0, -1), 1) for kernel in measurement.kernels]
             self._kernels.show_image(as_image(display.contact_sheet(kernels, len(kernels), 1)))
 
+        self._desk.tell("")
         self._desk.station.run(
             f"Rail position {number}",
             lambda bench, progress: rail.shoot(number, bench, distance_m, progress),
@@ -210,7 +217,8 @@ class RailPanel(QWidget):
     def _show_report(self, report: PsfReport) -> None:
         assert self.rail
         self.report = report
-        figures = f"{report.accuracy:.1%} of held-out pixels at the right position; mean error {100 * report.errors_m.mean():.2f} cm."
+        error_cm = 100 * report.errors_m.mean()
+        figures = f"{report.accuracy:.1%} of held-out pixels are placed right; mean error {error_cm:.2f} cm."
         use = (
             "Later captures with these codes will use these PSFs."
             if self.rail.reusable

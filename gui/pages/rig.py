@@ -34,7 +34,9 @@ class RigPage(Page):
         self.findings: Sequence[Finding] = ()
         self._listed: Sequence[Finding] | None = None
         self.headline, self._advice = Label(role="title"), note()
-        self._list = QGridLayout(horizontalSpacing=12, verticalSpacing=9)
+        self._list = QGridLayout()
+        self._list.setHorizontalSpacing(12)
+        self._list.setVerticalSpacing(9)
         self._list.setContentsMargins(16, 14, 16, 14)
         self._list.setColumnStretch(2, 1)
         self._card = framed(self._list, "card")
@@ -116,14 +118,25 @@ class RigPage(Page):
         self._flash_button = button(
             "Install firmware", self._flash, "Copy the firmware to a Pico with MicroPython."
         )
+        self._adopt_button = button(
+            "Adopt this LCD",
+            self._adopt,
+            "Use the one panel that is attached, in place of the one remembered.",
+        )
         self._raw_button = button("Set camera to RAW", self._select_raw, "Save RAW files, and no JPEGs.")
         self.arrange(
             column(self.headline, self._advice, ways, self._card, STRETCH, spacing=12),
             side_panel(
-                heading("Settings of the real rig"), self.settings, self.gel, self.save_button,
-                heading("Cures"), row(self._flash_button, self._raw_button),
+                heading("Settings of the real rig"),
+                self.settings,
+                self.gel,
+                self.save_button,
+                heading("Cures"),
+                self._flash_button,
+                self._adopt_button,
+                self._raw_button,
             ),
-        )  # fmt: skip
+        )
         self._settings_read = False
         desk.jobs.changed.connect(self._read_settings_once)
 
@@ -175,6 +188,7 @@ class RigPage(Page):
         self.disconnect_button.setVisible(station.connected and not station.simulator)
         self.disconnect_button.setEnabled(not busy)
         self._flash_button.setEnabled(not busy and not station.connected)
+        self._adopt_button.setEnabled(not busy and not station.connected)
         self._raw_button.setEnabled(station.free and not station.simulator)
 
     def _list_findings(self, findings: Sequence["Finding"]) -> None:
@@ -237,6 +251,13 @@ class RigPage(Page):
 
         self.desk.jobs.start(
             "devices", "Installing firmware", lambda _: flash(only_pico()), lambda _: self.examine()
+        )
+
+    def _adopt(self) -> None:
+        from rig.settings import adopt_lcd, load_settings
+
+        self.desk.jobs.start(
+            "devices", "Finding the LCD", lambda _: adopt_lcd(load_settings()), lambda _: self.examine()
         )
 
     def _select_raw(self) -> None:

@@ -26,7 +26,7 @@ from gui.widgets.controls import (
     side_panel,
 )
 from gui.widgets.pictures import PictureView, fitted, untinted
-from gui.wording import counted
+from gui.wording import counted, in_window_terms
 from rig.processing.depth import StoredDepth, list_depth_results
 from rig.processing.recent import RecentSession, forget, recent_sessions
 from rig.processing.results import Result, list_results
@@ -40,7 +40,9 @@ class SessionsPage(Page):
         super().__init__(desk)
         self._recent: list[Session] = []
         self._results: list[Result | StoredDepth] = []
-        self.cards = QListWidget(viewMode=QListWidget.ViewMode.IconMode, iconSize=_THUMBNAIL)
+        self.cards = QListWidget()
+        self.cards.setViewMode(QListWidget.ViewMode.IconMode)
+        self.cards.setIconSize(_THUMBNAIL)
         self.cards.setGridSize(_THUMBNAIL + QSize(22, 2 * self.fontMetrics().height() + 26))
         self.cards.setMovement(QListWidget.Movement.Static)
         self.cards.setResizeMode(QListWidget.ResizeMode.Adjust)
@@ -65,18 +67,29 @@ class SessionsPage(Page):
         )
         self._details = framed(
             column(
-                self._name, self.facts, heading("Results"), self.results, self.open_button, self._reprocess_button,
+                self._name,
+                self.facts,
+                heading("Results"),
+                self.results,
+                self.open_button,
+                self._reprocess_button,
                 row(
-                    button("Shots", lambda: self._go("capture"), "See its frames and verdicts, retake or resume."),
+                    button(
+                        "Shots", lambda: self._go("capture"), "See its frames and verdicts, retake or resume."
+                    ),
                     button("Export…", self._export, "Export the selected result, or the latest."),
                     button("Verify", self._verify, "Check every frame against its checksum."),
                 ),
                 row(
-                    button("Show folder", lambda: dialogs.open_outside(self._selected.folder), "Open it in the file manager."),
+                    button(
+                        "Show folder",
+                        lambda: dialogs.open_outside(self._selected.folder),
+                        "Open it in the file manager.",
+                    ),
                     button("Forget", self._forget, "Take it off this list. Nothing is deleted."),
                 ),
             )
-        )  # fmt: skip
+        )
         tools = row(
             Label("Recent sessions", "title"),
             STRETCH,
@@ -146,8 +159,14 @@ class SessionsPage(Page):
             return
         session, manifest = self._selected, self._selected.manifest
         self._name.setText(session.title)
-        facts = f"{counted(manifest.set_count, 'set')}, {manifest.status}{', simulated' * manifest.simulated}. {manifest.reason}"
-        self.facts.setText("\n".join(filter(None, [facts, manifest.note, str(session.folder)])))
+        facts = (
+            f"{counted(manifest.set_count, 'set')}, {manifest.status}{', simulated' * manifest.simulated}."
+        )
+        self.facts.setText(
+            "\n".join(
+                filter(None, [facts, in_window_terms(manifest.reason), manifest.note, str(session.folder)])
+            )
+        )
         with self.desk.refusals():
             self._results = [*list_results(session.folder), *list_depth_results(session.folder)]
             self.results.addItems(
@@ -202,7 +221,7 @@ class SessionsPage(Page):
         session = self._selected
 
         def tell(problems: list[str]) -> None:
-            found = f"{counted(len(problems), 'problem')}: {' '.join(problems[:3])} Restore the files from a copy."
+            found = f"{counted(len(problems), 'problem')}: {' '.join(problems[:3])} Restore from a copy."
             self.desk.tell(
                 found if problems else f"Every file of {session.title} matches its checksum.",
                 "bad" if problems else "good",

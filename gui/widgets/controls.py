@@ -7,12 +7,15 @@ from typing import Any
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
     QBoxLayout,
     QButtonGroup,
     QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -33,7 +36,7 @@ class Label(QLabel):
     """`role` picks a style from the style sheet."""
 
     def __init__(self, text: str = "", role: str = "", *, wrap: bool = False) -> None:
-        super().__init__(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+        super().__init__(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap, indent=0)
         self.setProperty("role", role)
         if wrap:
             # A long path must not widen its panel.
@@ -102,6 +105,12 @@ def set_tone(widget: QWidget, tone: str) -> None:
         widget.style().polish(widget)
 
 
+def commit_typing() -> None:
+    """Have the field being typed in take its value, before an action reads it."""
+    if isinstance(field := QApplication.focusWidget(), QAbstractSpinBox | QLineEdit):
+        field.clearFocus()
+
+
 def heading(text: str) -> Label:
     return Label(text.upper(), "heading")
 
@@ -111,9 +120,11 @@ def note(text: str = "") -> Label:
 
 
 def button(text: str, pressed: Callable[[], object], tip: str, *, primary: bool = False) -> QPushButton:
-    made = QPushButton(text, toolTip=plain_tip(tip), autoDefault=False)
+    made = QPushButton(text, autoDefault=False)
+    made.setToolTip(plain_tip(tip))
     made.setProperty("primary", primary)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(commit_typing)
     made.clicked.connect(lambda: pressed())
     return made
 
@@ -128,7 +139,8 @@ def column(*parts: Part, spacing: int = 6, margin: int = 0) -> QBoxLayout:
 
 def framed(layout: QLayout, name: str = "") -> QFrame:
     """Make a widget of a layout; `name` picks a style, such as "card"."""
-    frame = QFrame(objectName=name)
+    frame = QFrame()
+    frame.setObjectName(name)
     frame.setLayout(layout)
     return frame
 

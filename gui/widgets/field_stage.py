@@ -88,10 +88,13 @@ class FieldStage(QWidget):
 
     def _fill(self, target: PictureView, draw: Callable[[], Integers]) -> None:
         viewer = self.view.viewer
+
+        def show(picture: Integers) -> None:
+            if viewer is self.view.viewer:
+                target.show_picture(picture)
+
         if target.picture is None:
-            self._jobs.newest(
-                target, draw, lambda picture: viewer is self.view.viewer and target.show_picture(picture)
-            )
+            self._jobs.newest(target, draw, show)
 
     def _open_view(self, at: QPointF) -> None:
         assert self.view.viewer and self.sheet.picture is not None

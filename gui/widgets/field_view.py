@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-import cv2
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
@@ -57,10 +55,6 @@ class FieldView(PictureView):
     def show_still(self, picture: Integers | None) -> None:
         self.viewer = self.other = None
         self.show_picture(picture)
-
-    def show_file(self, path: Path) -> None:
-        if path.is_file():
-            self.show_still(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB))
 
     def show_nothing(self, empty: str) -> None:
         self.viewer = self.other = None
@@ -123,7 +117,7 @@ class ViewpointPad(QWidget):
     def __init__(self, view: FieldView) -> None:
         super().__init__(
             toolTip=plain_tip(
-                "The viewpoint among the views, and the aperture. Drag it, or use the arrow keys on the picture."
+                "The viewpoint and the aperture. Drag it, or use the arrow keys on the picture."
             )
         )
         self.setFixedSize(124, 124)

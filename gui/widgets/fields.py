@@ -1,4 +1,4 @@
-"""Editors that each have `value`, `set_value` and a `changed` signal for the user's edits, and forms of them."""
+"""Editors with `value`, `set_value` and a `changed` signal for the user's edits, and forms of them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -26,7 +26,9 @@ class Number(QDoubleSpinBox):
         step: float = 1,
         blank: str = "",
     ) -> None:
-        super().__init__(suffix=f" {unit}".rstrip(), specialValueText=blank, keyboardTracking=False)
+        super().__init__(suffix=f" {unit}".rstrip())
+        self.setSpecialValueText(blank)
+        self.setKeyboardTracking(False)
         self.setDecimals(decimals)
         self.setRange(low, high)
         self.setSingleStep(step)
@@ -95,7 +97,9 @@ class Tick(QCheckBox):
     changed = Signal()
 
     def __init__(self, text: str, start: bool = False, tip: str = "") -> None:
-        super().__init__(text, checked=start, toolTip=plain_tip(tip))
+        super().__init__(text)
+        self.setChecked(start)
+        self.setToolTip(plain_tip(tip))
         self.toggled.connect(self.changed)
 
     def value(self) -> bool:
@@ -150,7 +154,9 @@ class Slider(QSlider):
     _STEPS = 200
 
     def __init__(self, low: float, high: float) -> None:
-        super().__init__(Qt.Orientation.Horizontal, maximum=self._STEPS, minimumHeight=20)
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setMaximum(self._STEPS)
+        self.setMinimumHeight(20)
         self.span = low, high
         self.valueChanged.connect(self.changed)
 

@@ -29,7 +29,9 @@ class Card(NamedTuple):
 
 class Filmstrip(QListWidget):
     def __init__(self) -> None:
-        super().__init__(viewMode=QListWidget.ViewMode.IconMode, uniformItemSizes=True)
+        super().__init__()
+        self.setViewMode(QListWidget.ViewMode.IconMode)
+        self.setUniformItemSizes(True)
         self.setMovement(QListWidget.Movement.Static)
         self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
@@ -39,7 +41,7 @@ class Filmstrip(QListWidget):
         self._folder: object = None
 
     def show_set(self, shot_set: ShotSet | None, record: SetRecord | None = None) -> None:
-        """Show a set, reading only the frames that are new. `record` is for a set that is still being shot."""
+        """Show a set, reading only its new frames. `record` is for a set that is still being shot."""
         if (folder := shot_set and shot_set.folder) != self._folder:
             self._folder, self.cards = folder, []
             self.clear()
@@ -56,11 +58,8 @@ class Filmstrip(QListWidget):
                     self.cards[index] = card._replace(
                         shot=shot, frame=QImage(str(shot_set.thumbnail_path(shot)))
                     )
-                    self.item(index).setToolTip(
-                        plain_tip(
-                            f"{shot.source or shot.file}\n{shot.verdict.detail if shot.verdict else ''}".strip()
-                        )
-                    )
+                    detail = shot.verdict.detail if shot.verdict else ""
+                    self.item(index).setToolTip(plain_tip(f"{shot.source or shot.file}\n{detail}".strip()))
         self.viewport().update()
 
     def selected_numbers(self) -> list[int]:
@@ -94,6 +93,7 @@ class _CardPainter(QStyledItemDelegate):
         painter.setBrush(theme.colour("tint" if selected else "panel"))
         painter.drawRoundedRect(box, 4, 4)
         left, top = box.left() + 6, box.top() + 6
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
         painter.drawImage(fitted(card.mask.size(), QRectF(left, top, 36, 36)), card.mask)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         if not card.frame.isNull():

@@ -19,7 +19,8 @@ class MaskCanvas(QWidget):
     lifted = Signal()
 
     def __init__(self) -> None:
-        super().__init__(cursor=Qt.CursorShape.CrossCursor)
+        super().__init__()
+        self.setCursor(Qt.CursorShape.CrossCursor)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(180, 180)
         self._image = mask_image(np.zeros((1, 1)))

@@ -73,7 +73,8 @@ class MaskFigures(QWidget):
         self.error = Figure("Image error", "Expected RMS error of the sharp picture, with white as 1.")
         self.verdict, self._rig = Label(wrap=True), note()
         self._confusion = Plot()
-        tiles = QGridLayout(verticalSpacing=8)
+        tiles = QGridLayout()
+        tiles.setVerticalSpacing(8)
         for figure, *place in (
             (self.rank, 0, 0), (self.condition, 0, 1), (self.light, 1, 0), (self.gain, 1, 1),
             (self.separation, 0, 0), (self.error, 0, 1),

@@ -9,7 +9,7 @@ from drivers.lcd.interface import StoresMasks
 from rig.acquire.bench import Bench
 from rig.doctor import Finding, examine_camera, examine_lcd
 from rig.masks.grid import Grid
-from rig.settings import Settings, load_settings, save_settings
+from rig.settings import UNKNOWN_MOUNTING, Settings, load_settings, save_settings
 from rig.store.calibrations import DEPENDS_ON, CalibrationRecord, Library
 from rig.store.records import CalibrationKind, Conditions
 
@@ -45,6 +45,8 @@ def read_status(bench: Bench, grid: Grid, lamp: str = "") -> RigStatus:
     try:
         if bench.lcd:
             findings += examine_lcd(bench.lcd)
+            if not bench.settings.lcd.mounting_known:
+                findings.append(Finding("Mounting", False, UNKNOWN_MOUNTING))
         if isinstance(bench.lcd, StoresMasks):
             stored = tuple(bench.lcd.stored_masks())
             if bench.lcd.status().source == "button":

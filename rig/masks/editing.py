@@ -11,7 +11,7 @@ from rig.masks.maskset import MaskSet
 def painted(masks: MaskSet, index: int, y_px: int, x_px: int, level: int, brush_px: int) -> MaskSet:
     """Set a square of one mask to a level, at an LCD pixel counted from the grid's top-left corner.
 
-    A brush finer than the cells first splits every mask into single pixels. A point off the grid changes nothing.
+    A brush finer than the cells first splits every mask into pixels. A point off the grid changes nothing.
     """
     height, width = masks.grid.pixels(masks.values[0]).shape
     if not (0 <= y_px < height and 0 <= x_px < width):

@@ -12,7 +12,7 @@ from rig.files.description import Description
 from rig.files.export import Export
 from rig.files.json import write_json
 from rig.files.listing import printable_name
-from rig.files.pictures import read_picture
+from rig.files.pictures import Curve, read_picture
 from rig.lightfield.field import LightField
 from rig.lightfield.reconstruct import reconstruct
 from rig.picture import Region
@@ -20,6 +20,7 @@ from rig.processing.lightfield import process
 from rig.processing.results import RECORD_FILE, Result
 from rig.processing.sets import describe_set, inputs_digest
 from rig.progress import UNWATCHED, Progress
+from rig.restore.deblur import Method, deblur
 from rig.store.inputs import flat_calibration, light_field_exposures
 from rig.store.session import Session
 from rig.store.sets import ShotSet
@@ -94,15 +95,18 @@ def before_deblurring(session: Session, result: Result, progress: Progress = UNW
 
 
 def deblurred_picture(
-    path: Path, method: str = "best", kernel_size: int | None = None, progress: Progress = UNWATCHED
+    path: Path,
+    method: Method = "best",
+    curve: Curve | None = None,
+    kernel_size: int | None = None,
+    progress: Progress = UNWATCHED,
 ) -> tuple[Export, Export]:
     """Return a picture file deblurred and as it was, each as a light field of one view."""
-    from rig.restore.deblur import deblur
-
-    picture = read_picture(path, upright=True)
+    picture = read_picture(path, curve, upright=True)
     description = Description(name=printable_name(path), white_balance=picture.white_balance or NEUTRAL)
     sharp = deblur(picture, method=method, kernel_size=kernel_size, progress=progress)
     valid = ~picture.clipped.any(axis=-1)[np.newaxis, np.newaxis]
-    after = LightField(sharp.image[np.newaxis, np.newaxis], valid, sharp.kernel)
+    notes = () if np.count_nonzero(sharp.kernel) > 1 else ("No blur was found, so the picture is unchanged.",)
+    after = LightField(sharp.image[np.newaxis, np.newaxis], valid, sharp.kernel, notes=notes)
     before = LightField(picture.demosaicked()[np.newaxis, np.newaxis], valid)
     return Export(after, description, {}), Export(before, description, {})

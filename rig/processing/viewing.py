@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -60,6 +61,12 @@ class FieldViewer:
         self._draft_invalid = self.invalid
         if self.reduction > 1:
             self._draft_invalid = _shrunk_flags(self.invalid, self._draft.disparity.shape)
+        # The renderer compiles on first use, which had better be now than under a moving pointer.
+        tiny = Renderer(
+            np.zeros((2, 2, 8, 8, field.views.shape[4]), np.float32), np.zeros((8, 8), np.float32)
+        )
+        tiny.view(0.5, 0.5)
+        tiny.refocus(0)
 
     @property
     def centre(self) -> Pose:
@@ -104,7 +111,7 @@ class FieldViewer:
         return display.contact_sheet(shown, self.field.grid[1])
 
     def slices(self, y: int, x: int) -> tuple[Integers, Integers]:
-        """Return the epipolar slices through a pixel: (columns, W) along its row, (H, rows) down its column."""
+        """Return the epipolar slices through a pixel: (columns, W) across, and (H, rows) down."""
         across, down = epipolar_slice(self.field.views, y=y), epipolar_slice(self.field.views, x=x)
         return self.tone.show(across), self.tone.show(np.ascontiguousarray(down.swapaxes(0, 1)))
 
@@ -157,6 +164,12 @@ class DepthViewer:
         return image, cv2.resize(
             self.result.depth_m, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
         )
+
+
+def read_thumbnail(path: Path) -> Integers | None:
+    """Return a session's small picture of a shot, or None if it has none that can be read."""
+    content = np.fromfile(path, np.uint8) if path.is_file() else ()
+    return cv2.imdecode(content, cv2.IMREAD_COLOR_RGB) if len(content) else None
 
 
 def _shrunk_flags(flags: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -53,6 +53,9 @@ def choose(choice, text):
 
 
 def type_into(field, text):
+    field.window().activateWindow()
+    field.setFocus()
+    wait_until(field.hasFocus, 10)
     field.selectAll()
     QTest.keyClicks(field, text)
     QTest.keyClick(field, Qt.Key.Key_Tab)
