@@ -16,7 +16,7 @@ from rig.arrays import Floats
 from rig.calibrate import psf_plan, psf_target
 from rig.calibrate.psf_fit import Measurement, measure
 from rig.calibrate.psf_report import PsfReport, assess
-from rig.calibrate.psf_store import BanksRecord, changes, keep_banks
+from rig.calibrate.psf_store import DEPENDS_ON, BanksRecord, keep_banks
 from rig.errors import RigError
 from rig.geometry import Optics
 from rig.masks.codes import single_code
@@ -77,8 +77,9 @@ class Rail:
         """Plan a calibration of these codes, or with None of a gel aperture, and write its target."""
         if distances_m is None:
             # A gel aperture is taken to be about the size of the usual grid.
-            distances_m = default_depths(masks or single_code(), optics).round(3)
+            distances_m = default_depths(masks or single_code(), optics)
         psf_plan.check_distances(distances_m)
+        distances_m = np.round(distances_m, 3)
         if len(set(distances_m)) < len(distances_m):
             raise RigError("The plan has one distance twice; list each once.")
         _step(masks).mask_set()  # refuses codes that cannot be shot
@@ -157,7 +158,11 @@ class Rail:
                 bench, Plan(steps=[_step(self.masks)]), self.folder / name, progress=progress.part(0, 0.6)
             )
         conditions = session.shot_set(1).record.conditions
-        if self.record.conditions and conditions and (changed := changes(self.record.conditions, conditions)):
+        if (
+            self.record.conditions
+            and conditions
+            and (changed := self.record.conditions.changes(conditions, DEPENDS_ON))
+        ):
             raise RigError(f"Since the first position, {changed[0]}. Put it back, or start in a new folder.")
         measurement = self._measure(name, progress.part(0.6, 1))
         self._set(number, Position(distance_m=distance_m, session=name), conditions=conditions)

@@ -57,7 +57,7 @@ def refine(homography: Floats, grey: Floats, model: Floats, usable: Flags) -> Fl
 @functools.cache
 def _template_features() -> tuple[Floats, Any]:
     blurred = cv2.GaussianBlur(psf_target.pattern(), (0, 0), psf_target.COARSE_CELLS / 4)
-    return _features(blurred.astype(np.float32), _TEMPLATE_SHRINK)
+    return _features(blurred, _TEMPLATE_SHRINK)
 
 
 def _features(grey: Floats, shrink: int) -> tuple[Floats, Any]:

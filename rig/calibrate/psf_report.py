@@ -96,8 +96,20 @@ def distances_from_size(cells_px: Floats, distances_m: Floats) -> Floats:
     """One over the target's size is a straight line in distance, from whichever point that is measured."""
     if len(distances_m) < _FEWEST_TO_CHECK_DISTANCE or not np.ptp(cells_px):
         return distances_m
-    slope, intercept = stats.siegelslopes(distances_m, 1 / cells_px)
-    return slope / cells_px + intercept
+    line = stats.siegelslopes(distances_m, 1 / cells_px)
+    agree = np.abs(np.polyval(line, 1 / cells_px) - distances_m) <= 2 * _tolerance_m(distances_m)
+    if agree.sum() >= _FEWEST_TO_CHECK_DISTANCE:
+        line = optimize.least_squares(
+            lambda terms: (np.polyval(terms, 1 / cells_px) - distances_m)[agree],
+            line,
+            loss="cauchy",
+            f_scale=0.003,
+        ).x
+    return np.polyval(line, 1 / cells_px)
+
+
+def _tolerance_m(distances_m: Floats) -> Floats:
+    return np.maximum(0.005, _DISTANCE_TOLERANCE * distances_m)
 
 
 def thin_lens_blurs(blurs_px: Floats, distances_m: Floats) -> Floats:
@@ -123,7 +135,7 @@ def _problems(
     problems = []
     for index, (typed, seen) in enumerate(zip(distances_m, seen_m, strict=True)):
         position, blur, expected = f"Position {index + 1}", blurs_px[index], expected_px[index]
-        if abs(typed - seen) > max(0.005, _DISTANCE_TOLERANCE * typed):
+        if abs(typed - seen) > _tolerance_m(typed):
             problems.append(
                 f"{position} is given as {typed:g} m, but the target's size puts it at {seen:.3f} m. "
                 "Correct the distance, or redo the position."

@@ -19,7 +19,7 @@ from rig.store.records import Conditions, Rows, SetRecord
 from rig.store.sets import ShotSet
 
 _FOLDER, _RECORD_FILE = "psf", "banks.json"
-_DEPENDS_ON = ("camera", "lens", "lcd", "frame_shape", "f_number", "focus_m", "mounting", "pupil_px")
+DEPENDS_ON = ("camera", "lens", "lcd", "frame_shape", "f_number", "focus_m", "mounting", "pupil_px")
 
 
 class BanksRecord(Document):
@@ -32,14 +32,10 @@ class BanksRecord(Document):
     def suits(self, record: SetRecord) -> bool:
         same_codes = self.grid == record.grid and set(record.masks) <= set(self.masks)
         return (
-            same_codes and record.conditions is not None and not changes(self.conditions, record.conditions)
+            same_codes
+            and record.conditions is not None
+            and not self.conditions.changes(record.conditions, DEPENDS_ON)
         )
-
-
-def changes(then: Conditions, since: Conditions) -> list[str]:
-    """Say what PSFs depend on that is no longer as it was."""
-    pairs = [(key, getattr(then, key), getattr(since, key)) for key in _DEPENDS_ON]
-    return [f"{key} was {old!r} and is now {new!r}" for key, old, new in pairs if old != new]
 
 
 def keep_banks(library: Library, record: BanksRecord, banks: Sequence[PsfBank]) -> None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drivers.errors import DeviceError
@@ -23,6 +24,11 @@ class ExitCode(IntEnum):
     DEVICE = 3
     SUSPECT_FRAMES = 4
     CANCELLED = 130
+
+
+def require_new(path: Path) -> None:
+    if path.exists():
+        raise RigError(f"{path} already exists; choose another name, or remove it.")
 
 
 @contextmanager

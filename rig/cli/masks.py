@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rig.cli.console import progress_bar
+from rig.cli.console import progress_bar, require_new
 from rig.errors import RigError
 from rig.masks.schemes import Scheme
 from rig.units import parse_grid, parse_numbers
@@ -243,11 +243,6 @@ def read_depths(depths: str | None) -> "Floats | None":
     if count % 1:
         raise RigError(f"The count in NEAR,FAR,COUNT must be a whole number, not {count:g}.")
     return spaced_depths(near_m, far_m, int(count))
-
-
-def require_new(path: Path) -> None:
-    if path.exists():
-        raise RigError(f"{path} already exists; choose another name, or remove it.")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

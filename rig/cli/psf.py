@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rig.cli.console import ExitCode, progress_bar
-from rig.cli.masks import print_table, read_codes, read_depths, require_new
+from rig.cli.console import ExitCode, progress_bar, require_new
+from rig.cli.masks import print_table, read_codes, read_depths
 from rig.errors import Cancelled, RigError
 from rig.units import parse_numbers
 

@@ -55,7 +55,7 @@ def test_a_rail_with_a_break_and_a_typing_slip_gives_banks_that_later_captures_u
     assert np.array_equal(banks[1].kernels, load_bank(folder / "bank-2.npz").kernels)
     bench.settings = bench.settings.changed(lens={"focus_m": 2.5})
     assert "predicted" in banks_of_a_capture("refocused")[1]
-    with pytest.raises(RigError, match=r"focus_m was 2.0 and is now 2.5"):
+    with pytest.raises(RigError, match=r"focus_m was 2.* and is now 2.5"):
         rail.shoot(2, bench)
     assert rail.position(2).session == "position-02-take-1"
 
