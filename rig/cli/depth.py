@@ -59,9 +59,11 @@ def depth(
     classifier: Annotated[Classifier, typer.Option(help="For the thesis's method.")] = "weights",
 ) -> None:
     """Find depth, confidence and an all-in-focus picture from coded-aperture shots."""
+    from rig.depth.render import check_views
     from rig.depth.strokes import Stroke
     from rig.files.pictures import chosen_curve
     from rig.processing.depth import process_depth
+    from rig.processing.depth_views import write_depth_views
     from rig.units import parse_region
 
     thesis = ThesisOptions(prior, solver, classifier)
@@ -71,6 +73,7 @@ def depth(
         )
     strokes = [Stroke(*_parse_stroke(text), stroke_radius_px) for text in stroke or ()]
     shifts_px = [_parse_shift(text) for text in shift_px or ()]
+    check_views(refocus_m or (), blur_px, shifts_px)
     with progress_bar() as progress:
         results = process_depth(
             sources,
@@ -89,8 +92,6 @@ def depth(
             progress=progress,
         )
         if refocus_m or shifts_px:
-            from rig.processing.depth_views import write_depth_views
-
             for stored in results:
                 write_depth_views(stored, refocus_m or (), blur_px, shifts_px, progress)
     for stored in results:

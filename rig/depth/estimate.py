@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from rig.arrays import Floats
@@ -78,10 +77,8 @@ def correct_depth(
 
 def _best_depth(shots: Shots, smoothing: bool, progress: Progress) -> tuple[Floats, Floats, Floats]:
     evidence = weigh_depths(shots, progress.part(0, 0.45))
-    guide = shots.demosaicked().mean(0) if smoothing else None
-    levels = pixel_levels(evidence, shots.shape, guide, progress.part(0.45, 0.55))
-    certainty = levels.certainty * cv2.resize(1 - evidence.misfit, shots.shape[::-1])
-    return levels.index, certainty, sharpen(shots, levels.index, progress.part(0.55, 1))
+    levels = pixel_levels(evidence, shots, smoothing, progress.part(0.45, 0.55))
+    return *levels, sharpen(shots, levels.fractions, progress.part(0.55, 1))
 
 
 def _thinned(shots: Shots) -> Shots:
@@ -113,10 +110,12 @@ def _notes(result: DepthResult, shots: Shots, given: Picture) -> list[str]:
         )
     if shots.pattern != given.pattern:
         notes.append(
-            f"The picture is a Bayer mosaic, taken to be {shots.pattern}. If red and blue are swapped, name its pattern."
+            f"The picture is a Bayer mosaic, taken to be {shots.pattern}. "
+            "If red and blue are swapped, name its pattern."
         )
     if result.known.mean() < SELDOM_KNOWN:
         notes.append(
-            "Almost no depth is known: the scene is blank, clipped or out of range, or the bank is not this camera's."
+            "Almost no depth is known: the scene is blank, clipped or out of range, "
+            "or the bank is not this camera's."
         )
     return notes

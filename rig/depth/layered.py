@@ -12,7 +12,7 @@ from rig.depth.shots import Shots
 from rig.depth.sweep import BLOCK_COLS, BLOCK_ROWS, Mask, Taps, sweep
 from rig.restore.operators import fast_shape
 
-FAINT_TAPS_SHARE = 0.005  # of a kernel's light, dropped for speed
+FAINT_TAP = 8e-4
 
 
 class LayeredCamera:
@@ -42,7 +42,7 @@ class LayeredCamera:
         for share, kernel, weight in zip(
             shares, kernels[present], self._weights(shares, kernels[present]), strict=True
         ):
-            kernel = _without_faint_taps(kernel)
+            kernel = _with_fewer_taps(kernel)
             reach = np.abs(np.argwhere(kernel)[:, -2:] - kernel.shape[-1] // 2).max()
             lit = cv2.dilate((share > 0).view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
             masks = self._mask(share[None], share > 0), self._mask(weight, lit > 0)
@@ -141,8 +141,11 @@ def with_surroundings(shots: Shots) -> tuple[Shots, int]:
     ), border
 
 
-def _without_faint_taps(kernels: Floats) -> Floats:
-    sizes = np.sort(np.abs(kernels).reshape(*kernels.shape[:-2], -1))
-    faintest_kept = np.where(sizes.cumsum(-1) > FAINT_TAPS_SHARE, sizes, np.inf).min(-1)
-    kept = np.where(np.abs(kernels) >= faintest_kept[..., None, None], kernels, 0)
-    return kept / kept.sum((-2, -1), keepdims=True)
+def _with_fewer_taps(kernels: Floats) -> Floats:
+    """Gather the light of a faint halo into a few scattered taps, which blur much the same for less work."""
+    taps = kernels.reshape(*kernels.shape[:-2], -1).astype(float)
+    least = np.minimum(FAINT_TAP, 0.2 * (taps**2).sum(-1, keepdims=True))  # the sum is a typical tap
+    faint = np.where(np.abs(taps) < least, taps, 0)
+    gathered = least * np.diff(np.rint(faint.cumsum(-1) / least), prepend=0)
+    taps = taps - faint + gathered
+    return (taps / taps.sum(-1, keepdims=True)).reshape(kernels.shape)

@@ -29,11 +29,12 @@ def guess_pattern(samples: Floats) -> str | None:
     power += 1e-9 * power[0, 0]  # rounding is no pattern
 
     half = BLOCK // 2
+    ratio = PEAK_RATIO * (1 + 10 / len(blocks))  # in few blocks, noise alone makes peaks
 
     def stands_out(row: int, col: int) -> bool:
         beside = np.roll(power, (-row, -col), (0, 1))
         # Lines in a scene spread along an axis, so a peak must clear both.
-        return bool(beside[0, 0] > PEAK_RATIO * max(beside[0, 3:6].mean(), beside[3:6, 0].mean()))
+        return bool(beside[0, 0] > ratio * max(beside[0, 3:6].mean(), beside[3:6, 0].mean()))
 
     if not (stands_out(half, half) or (stands_out(0, half) and stands_out(half, 0))):
         return None

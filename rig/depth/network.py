@@ -37,7 +37,7 @@ class Layers(Protocol):
 
 
 def forward(layers: Layers, measures: Tensor, traits: Tensor, context: Tensor) -> Tensor:
-    """Return (depths, h, w, 2): each depth's log odds, and the log odds that no depth fits if it is the best."""
+    """Return (depths, h, w, 2): each depth's log odds and, were it the best, those that none fits."""
 
     def local(name: str, x: Tensor) -> Tensor:
         return x + layers.convolve(name, layers.rectify(x))

@@ -1,5 +1,7 @@
 """New pictures from a sharp image and its depth: another focus, or another viewpoint."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rig import limits
@@ -24,10 +26,7 @@ def refocus(
 
     `blur_px` is the blur's diameter at the farthest pixel when the nearest is in focus.
     """
-    if not focus_m > 0:
-        raise RigError(f"A focus distance is positive and in metres, not {focus_m:g}.")
-    if not 0 <= blur_px <= limits.MAX_KERNEL_SIDE:
-        raise RigError(f"The blur must be from 0 to {limits.MAX_KERNEL_SIDE} px, not {blur_px:g}.")
+    check_views([focus_m], blur_px)
     nearness, span = _nearness(image, depth_m)
     step_px = max(blur_px / LAYERS, 1)
     # Focusing far outside the scene blurs all of it, but no more than twice as much.
@@ -53,11 +52,24 @@ def shift_viewpoint(image: Floats, depth_m: Floats, shift_px: tuple[float, float
 
     `shift_px` is how far the nearest pixel moves against the farthest. The middle of the range stays put.
     """
-    if not (np.abs(shift_px) <= MAX_SHIFT_PX).all():
-        raise RigError(f"A viewpoint shift is at most {MAX_SHIFT_PX} px each way, not {shift_px}.")
+    check_views(shifts_px=[shift_px])
     nearness, span = _nearness(image, depth_m)
     seen = disparity_in_view((nearness - (nearness.min() + nearness.max()) / 2) / span, *shift_px)
     return sample(np.ascontiguousarray(image, np.float32), seen * shift_px[0], seen * shift_px[1])
+
+
+def check_views(
+    focus_m: Sequence[float] = (), blur_px: float = 0, shifts_px: Sequence[tuple[float, float]] = ()
+) -> None:
+    """Refuse views that cannot be rendered."""
+    for focus in focus_m:
+        if not focus > 0:
+            raise RigError(f"A focus distance is positive and in metres, not {focus:g}.")
+    if not 0 <= blur_px <= limits.MAX_KERNEL_SIDE:
+        raise RigError(f"The blur must be from 0 to {limits.MAX_KERNEL_SIDE} px, not {blur_px:g}.")
+    for shift in shifts_px:
+        if not (np.abs(shift) <= MAX_SHIFT_PX).all():
+            raise RigError(f"A viewpoint shift is at most {MAX_SHIFT_PX} px each way, not {shift}.")
 
 
 def _nearness(image: Floats, depth_m: Floats) -> tuple[Floats, float]:

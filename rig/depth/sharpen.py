@@ -1,42 +1,34 @@
 """The all-in-focus image: one solve through all the layers at once.
 
 Steps that fit the pictures alternate with ever gentler denoising (half-quadratic splitting). Where the
-layered model cannot be trusted, at depth edges and wherever the depth is wrong, the samples count for less.
+layered model cannot be trusted, at depth edges and wherever it fits badly, the samples count for less.
 """
 
 import cv2
 import numpy as np
+from scipy import fft
 
 from rig.arrays import Flags, Floats
 from rig.depth.cues import kernel_radius_px
-from rig.depth.layered import LayeredCamera
+from rig.depth.layered import LayeredCamera, with_surroundings
 from rig.depth.shots import Shots
 from rig.progress import UNWATCHED, Progress
+from rig.restore.operators import crop, fast_shape, kernel_spectrum
 from rig.restore.shrinkage import shrink
 from rig.restore.solvers import conjugate_gradient
 from rig.restore.tiles import Tile, in_parallel, split
 
-TILE_SIDE = 400
-P = dict(
-    cf=0.3,
-    mom=0,
-    admm=0,
-    pc=1,
-    rounds=6,
-    steps=5,
-    hi=0.06,
-    lo=3.0,
-    pull=0.5,
-    edge=0.05,
-    res=1.0,
-    chroma=0.5,
-    step=3,
-    model=0.003,
-    sm=3.0,
-)
-
-
-P.update(res=3, edge=0.03, model=0.001, k=1, chroma=0.8, hi=0.15, lo=4, pull=0.2, rounds=8, steps=2)
+TILE_SIDE = 360
+ROUNDS, STEPS = 6, 2
+FIRST_DENOISING = 0.12  # of white
+LAST_DENOISING = 4  # times the noise
+PULL = 0.1  # how firmly a fit stays with the denoised scene
+CHROMA_FREEDOM = 0.3  # the variance of a change in colour, against that of one in brightness
+MODEL_ERROR = 0.002  # of white: what even a good kernel gets wrong
+DEVELOPED_ERROR = 0.007  # demosaicking and JPEG add errors that do not show as white noise
+ERROR_PER_LEVEL = 0.008  # of white, for each step of depth that varies nearby
+MISFIT_WEIGHT = 5
+SNAP = 0.25  # a level this near a calibrated one is taken for it, which saves a layer
 
 
 def sharpen(shots: Shots, levels: Floats, progress: Progress = UNWATCHED) -> Floats:
@@ -73,77 +65,74 @@ def reach_px(shots: Shots) -> int:
 
 
 def _solve(shots: Shots, levels: Floats, progress: Progress) -> Floats:
-    # The scene reaches beyond the picture, since light from there blurs into it.
-    border = shots.kernels.shape[-1] // 4 * 2 + 2
-    widths = [(border, border + side % 2) for side in shots.shape]
-    levels = np.pad(levels, widths, "edge")
-    camera = LayeredCamera(levels, shots.kernels, shots.pattern)
-    samples, usable = (np.pad(each, [(0, 0), (0, 0), *widths]) for each in (shots.samples, shots.usable))
-    scene = np.pad(shots.demosaicked().mean(0), [(0, 0), *widths], "edge")
-    cover = camera.forward(np.ones_like(scene))
-    samples = samples * cover
-    trust = (usable & (cover > 0.3)).astype(np.float32)
-
-    noise = float(np.hypot(shots.noise, P["model"]))
-    lengths = np.linalg.norm(shots.colours, axis=0)
-    basis = shots.colours / lengths
-    relative = np.where(np.arange(len(basis)) == 0, 1, P["chroma"]).reshape(-1, 1, 1)
-    freedom = ((basis * np.where(np.arange(len(basis)) == 0, 1, P["cf"])) @ basis.T).astype(np.float32)
-    doubt = np.zeros(levels.shape, np.float32)
-    if P["edge"]:
-        sm = lambda a: cv2.GaussianBlur(a, (0, 0), 4)
-        doubt = np.maximum(sm(levels**2) - sm(levels) ** 2, 0) * np.float32(P["edge"] * 0.1) ** 2
-    from scipy import fft
-    from rig.restore.operators import kernel_spectrum, fast_shape
-
-    shape = fast_shape(levels.shape)
-    count = np.bincount(np.rint(levels).astype(int).ravel(), minlength=len(shots.kernels)) / levels.size
-    power = sum(
-        c * np.abs(kernel_spectrum(k.mean(1), shape)) ** 2 for c, k in zip(count, shots.kernels) if c
-    )[:, None]
-    if shots.pattern:
-        lags = np.tile(
-            np.float32([[2 * P["cf"] + 1, 1 - P["cf"]], [1 - P["cf"], 1 + P["cf"] / 2]]) / 3,
-            (shape[0] // 2, shape[1] // 2),
-        )
-        power = fft.rfft2(fft.irfft2(power, shape) * lags).real
-    power = power.astype(np.float32)
-    extra, previous, dual = 0, scene, 0
-    for index, strength in enumerate(
-        np.geomspace(max(P["hi"], P["lo"] * noise), P["lo"] * noise, P["rounds"])
+    wide, border = with_surroundings(shots)
+    levels = np.where(np.abs(levels - np.rint(levels)) < SNAP, np.rint(levels), levels)
+    levels = np.pad(levels, [(border, border + side % 2) for side in shots.shape], "edge")
+    fitter, scene = _Fitter(wide, levels, progress), wide.demosaicked().mean(0)
+    noise = float(np.hypot(shots.noise, MODEL_ERROR if shots.pattern else DEVELOPED_ERROR))
+    mean, square = (cv2.GaussianBlur(levels**power, (0, 0), 4) for power in (1, 2))
+    doubt = noise**2 + ERROR_PER_LEVEL**2 * np.maximum(square - mean**2, 0)
+    misfit = np.zeros_like(doubt)
+    for strength in np.geomspace(
+        max(FIRST_DENOISING, LAST_DENOISING * noise), LAST_DENOISING * noise, ROUNDS
     ):
-        progress.check()
-        ahead = scene + np.float32(P["mom"] if index > 1 else 0) * (scene - previous) - dual
-        previous = scene
-        slack = ((noise**2 + doubt + extra) * P["pull"] / strength**2).astype(np.float32)
-        least = np.float32(noise**2 * P["pull"] / strength**2)
-        gain = 1 / (power + least * np.float32(P["pc"]))
-        scale = trust * np.sqrt((least + power.mean()) / (slack + power.mean()))
+        slack = (doubt + MISFIT_WEIGHT * misfit) * np.float32(PULL / strength**2)
+        fitted, misses = fitter.fit(scene, slack)
+        misfit = np.maximum(cv2.blur((misses**2).mean((0, 1)), (15, 15)) - noise**2, 0)
+        components = shrink(np.tensordot(fitter.basis.T, fitted, 1), np.full((1, 1, 1), strength**2), step=4)
+        scene = np.tensordot(fitter.basis, components, 1)
+    return crop(scene, shots.shape, border)
 
-        def spread(pushes):
-            return np.tensordot(freedom, camera.adjoint(pushes), 1)
 
-        def system(pushes):
-            return trust * camera.forward(spread(pushes)) + slack * pushes if pushes.any() else pushes * 0
+class _Fitter:
+    """Moves a scene towards what the pictures show.
 
-        def precondition(misses):
-            return (
-                scale
-                * fft.irfft2(fft.rfft2(scale * misses, shape) * gain, shape)[
-                    ..., : levels.shape[0], : levels.shape[1]
-                ]
+    It solves for a push at each sample, not for the scene: that system is smaller, and one convolution
+    nearly inverts it, so two conjugate-gradient steps do the work of twenty.
+    """
+
+    def __init__(self, shots: Shots, levels: Floats, progress: Progress) -> None:
+        self.basis = shots.colours / np.linalg.norm(shots.colours, axis=0)
+        variances = np.where(np.arange(len(self.basis)) == 0, 1, CHROMA_FREEDOM)
+        self._freedom = (self.basis * variances @ self.basis.T).astype(np.float32)
+        self._camera, self._progress = LayeredCamera(levels, shots.kernels, shots.pattern), progress
+        cover = self._camera.forward(np.ones((len(self.basis), *shots.shape), np.float32))
+        self._samples = shots.samples * cover
+        self._seen = (shots.usable & (cover > 0.3)).astype(np.float32)
+
+        self._shape = fast_shape(shots.shape)
+        shares = np.bincount(np.rint(levels).astype(int).ravel()) / np.float32(levels.size)
+        spectra = {
+            level: kernel_spectrum(shots.kernels[level].mean(1), self._shape) for level in shares.nonzero()[0]
+        }
+        power = sum(np.float32(shares[level]) * np.abs(each[:, None]) ** 2 for level, each in spectra.items())
+        if shots.pattern:
+            # How alike two samples' colours are, on average, by the parity of their distance.
+            alike = (1 - CHROMA_FREEDOM) / 3 + CHROMA_FREEDOM * np.array([[1, 0], [0, 0.5]], np.float32)
+            power = fft.rfft2(
+                fft.irfft2(power, self._shape) * np.tile(alike, np.array(self._shape) // 2)
+            ).real
+        self._power = np.maximum(power, 0)
+
+    def fit(self, scene: Floats, slack: Floats) -> tuple[Floats, Floats]:
+        """Return the moved scene and what it still misses. The more `slack`, the less a sample counts."""
+        least, usual = slack.min(), self._power.mean()
+        gain, scale = 1 / (self._power + least), self._seen * np.sqrt((least + usual) / (slack + usual))
+
+        def system(pushes: Floats) -> Floats:
+            self._progress.check()
+            if not pushes.any():
+                return pushes
+            return self._seen * self._camera.forward(self._change(pushes)) + slack * pushes
+
+        def precondition(misses: Floats) -> Floats:
+            return scale * crop(
+                fft.irfft2(fft.rfft2(scale * misses, self._shape) * gain, self._shape), slack.shape, 0
             )
 
-        misses = trust * (samples - camera.forward(ahead))
-        pushes = conjugate_gradient(system, misses, np.zeros_like(misses), P["steps"], precondition)
-        fitted = ahead + spread(pushes) + dual
-        planes = shrink(
-            np.tensordot(basis.T, fitted, 1), (P.get("k", 0.5) * strength * relative) ** 2, step=P["step"]
-        )
-        scene = np.tensordot(basis, planes, 1)
-        dual = np.float32(P["admm"]) * (fitted - scene)
-        if P["res"]:
-            extra = P["res"] * np.maximum(
-                cv2.GaussianBlur(((slack * pushes) ** 2).mean((0, 1)), (0, 0), P["sm"]) - noise**2, 0
-            )
-    return scene[:, border : border + shots.shape[0], border : border + shots.shape[1]]
+        misses = self._seen * (self._samples - self._camera.forward(scene))
+        pushes = conjugate_gradient(system, misses, np.zeros_like(misses), STEPS, precondition)
+        return scene + self._change(pushes), slack * pushes
+
+    def _change(self, pushes: Floats) -> Floats:
+        return np.tensordot(self._freedom, self._camera.adjoint(pushes), 1)

@@ -17,6 +17,7 @@ from rig.restore.noise import estimate_noise
 MIN_SIDE = 32
 MIN_NOISE = 5e-4  # of white: no kernel is known well enough to make use of less
 COLOUR_BLOCK = 8
+SHADING_BLOCKS = 24
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,34 @@ def _match_brightness(samples: Floats, usable: Flags, pattern: str | None) -> No
     for each, gains in zip(planes, sums[0] / sums, strict=True):
         for plane, gain in zip(each, gains, strict=True):
             plane *= np.float32(gain)
+    for bands in samples[1:]:
+        bands *= _shading_between(samples[0], bands, usable)
+
+
+def _shading_between(first: Floats, other: Floats, usable: Flags) -> Floats:
+    """Return the smooth (H, W) gain from `other` to `first`: a lens vignettes each code differently."""
+    height, width = usable.shape[1:]
+    size = min(width // 16, SHADING_BLOCKS), min(height // 16, SHADING_BLOCKS)
+    wanted, given = (
+        cv2.resize((bands * usable).sum(0), size, interpolation=cv2.INTER_AREA).astype(float)
+        for bands in (first, other)
+    )
+
+    def powers(count: int) -> Floats:
+        return np.vander((np.arange(count) + 0.5) / count - 0.5, 3)
+
+    # Parallax changes the blocks too, least where they are even.
+    unevenness = (
+        cv2.morphologyEx(wanted + given, cv2.MORPH_GRADIENT, np.ones((3, 3))) + 0.05 * np.abs(wanted).mean()
+    )
+    terms = np.einsum("yi,xj,yx->yxij", powers(size[1]), powers(size[0]), given / unevenness).reshape(-1, 9)
+    changes = ((wanted - given) / unevenness).ravel()
+    fit = np.linalg.lstsq(terms, changes, rcond=1e-4)[0]
+    # Keep only as much of the fit as stands above chance.
+    chance = 9 * np.sum((changes - terms @ fit) ** 2) / max(len(changes) - 9, 1)
+    fit *= max(1 - 2 * chance / (np.sum((terms @ fit) ** 2) + 1e-20), 0) * (len(changes) >= 27)
+    down, across = powers(height) @ fit.reshape(3, 3), powers(width)
+    return np.clip(1 + down.astype(np.float32) @ across.T.astype(np.float32), 0.5, 2)
 
 
 def _principal_colours(planes: list[Floats]) -> Floats:

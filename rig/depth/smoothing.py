@@ -1,4 +1,4 @@
-"""From the cells' evidence to a depth for every pixel."""
+"""From the cells' evidence to a depth for every pixel, with or without edge-aware smoothing."""
 
 from typing import NamedTuple
 
@@ -8,51 +8,104 @@ import numpy as np
 from rig.arrays import Floats
 from rig.depth.cues import CELL
 from rig.depth.evidence import Evidence
+from rig.depth.shots import Shots
+from rig.picture import Region
 from rig.progress import UNWATCHED, Progress
-from rig.restore.aggregate import edge_strengths, smooth_within_edges
+from rig.restore.aggregate import Edges, steps_between_pixels, sum_within_edges
 from rig.restore.tiles import Tile, in_parallel, split
 
-TILE_CELLS, MARGIN_CELLS = 96, 6
+ROUNDS = 3
+REACH_CELLS = 12
+REACH_PX = 3
+EDGE_STEP = 0.04  # a step this large in the root of brightness lets 1/e of the evidence through
 
 
 class Levels(NamedTuple):
     """Each pixel's fractional index into the bank, and how sure that is, from 0 to 1."""
 
-    index: Floats
+    fractions: Floats
     certainty: Floats
 
 
-def pixel_levels(
-    evidence: Evidence, shape: tuple[int, int], guide: Floats | None, progress: Progress = UNWATCHED
-) -> Levels:
-    """With a (channels, H, W) `guide`, evidence is shared between pixels that no edge divides."""
+def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Progress = UNWATCHED) -> Levels:
     cells = evidence.misfit.shape
-    levels = Levels(*np.empty((2, *shape), np.float32))
+    odds = _agreed(evidence.odds, shots, progress.part(0, 0.5)) if smoothing else evidence.odds
+    # Neighbours that agree only by smoothing prove nothing, so certainty rests on each cell's own evidence.
+    spread = _spread(evidence.odds, _median(odds)) / (0.12 * len(odds) + 0.1)
+    certainty = _per_pixel(np.exp(-(spread**2)) * (1 - evidence.misfit), shots.shape)
+    fractions = np.empty(shots.shape, np.float32)
 
     def decide(tile: Tile) -> None:
-        outer, inner, core = (
-            [slice(CELL * each.start, CELL * each.stop) for each in slices]
-            for slices in (tile.outer.slices, tile.inner.slices, tile.core)
-        )
-        height, width = levels.index[*outer].shape
-        odds = np.stack(
-            [
-                cv2.resize(plane, None, fx=CELL, fy=CELL)[:height, :width]
-                for plane in evidence.odds[:, *tile.outer.slices]
-            ]
-        )
-        if guide is not None:
-            odds = smooth_within_edges(odds, edge_strengths(np.moveaxis(guide[:, *outer], 0, -1)), 6)
-        levels.index[*inner], levels.certainty[*inner] = _median_level(odds[:, *core])
+        outer, inner = (_in_pixels(region, shots.shape) for region in tile)
+        fine = np.stack([_per_pixel(plane, outer[2:]) for plane in odds[:, *tile.outer.slices]])
+        if smoothing:
+            fine = sum_within_edges(fine, _edges(_guide(shots.crop(outer))), REACH_PX)
+        fractions[inner.slices] = _fractional_level(fine[:, *Tile(outer, inner).core])
 
-    in_parallel(decide, split(cells, TILE_CELLS, MARGIN_CELLS), progress, "Placing depth edges")
-    return levels
+    in_parallel(decide, split(cells, 64, 4), progress.part(0.5, 1), "Placing depth edges")
+    return Levels(fractions, certainty)
 
 
-def _median_level(odds: Floats) -> tuple[Floats, Floats]:
-    steps = np.arange(len(odds), dtype=np.float32)[:, None, None]
-    apart = steps - (odds.cumsum(0) < 0.5).sum(0, dtype=np.float32)
-    near = odds * (np.abs(apart) <= 1)
-    index = (near * steps).sum(0) / near.sum(0)
-    spread = (odds * np.abs(apart)).sum(0) / (0.12 * len(odds) + 0.1)
-    return index, np.exp(-(spread**2))
+def _agreed(odds: Floats, shots: Shots, progress: Progress) -> Floats:
+    """Let each cell hear from the neighbours on its side of any edge, the sure ones most (mean field)."""
+    agreed = np.empty_like(odds)
+
+    def agree(tile: Tile) -> None:
+        belief = own = odds[:, *tile.outer.slices]
+        guide = _guide(shots.crop(_in_pixels(tile.outer, shots.shape)))
+        edges = _edges(cv2.resize(guide, own.shape[:0:-1], interpolation=cv2.INTER_AREA))
+        for _ in range(ROUNDS):
+            heard = sum_within_edges(belief / (0.3 + _spread(belief, _median(belief))), edges, REACH_CELLS)
+            belief = heard * np.sqrt(heard * (own + 0.002))
+            belief /= belief.sum(0)
+            belief += 1e-9  # powers of less would turn denormal, and slow
+        agreed[:, *tile.inner.slices] = belief[:, *tile.core]
+
+    in_parallel(agree, split(odds.shape[1:], 192, 3 * REACH_CELLS), progress, "Smoothing depth")
+    return agreed
+
+
+def _guide(shots: Shots) -> Floats:
+    """Return the (H, W, channels) picture with even noise and doubled colour, which marks objects best.
+
+    It is still blurred. A sharpened guide measures no better, since its edges are in the same places.
+    """
+    roots = np.sqrt(np.maximum(shots.demosaicked().mean(0), 0) + 0.01)
+    return cv2.GaussianBlur(cv2.merge(list(2 * roots - roots.mean(0))), (5, 5), 1)
+
+
+def _edges(guide: Floats) -> Edges:
+    return steps_between_pixels(guide).scaled(1 / EDGE_STEP)
+
+
+def _in_pixels(cells: Region, shape: tuple[int, int]) -> Region:
+    top, left, height, width = (CELL * each for each in cells)
+    return Region(top, left, min(height, shape[0] - top), min(width, shape[1] - left))
+
+
+def _per_pixel(plane: Floats, shape: tuple[int, ...]) -> Floats:
+    return cv2.resize(plane, None, fx=CELL, fy=CELL)[: shape[0], : shape[1]]
+
+
+def _median(odds: Floats) -> Floats:
+    left, level = odds.sum(0) / 2, np.zeros(odds.shape[1:], np.float32)
+    for plane in odds[:-1]:
+        left -= plane
+        level += left > 0
+    return level
+
+
+def _spread(odds: Floats, level: Floats) -> Floats:
+    """Return how many steps from `level` the truth is expected to be."""
+    return np.asarray(sum(plane * np.abs(level - index) for index, plane in enumerate(odds)))
+
+
+def _fractional_level(odds: Floats) -> Floats:
+    """Return the median level, moved towards whichever neighbour is likelier."""
+    level = _median(odds)
+    below, at, above = (
+        np.take_along_axis(odds, np.clip(level + step, 0, len(odds) - 1).astype(np.intp)[None], 0)[0]
+        for step in (-1, 0, 1)
+    )
+    below, above = below * (level > 0), above * (level < len(odds) - 1)
+    return level + np.clip((above - below) / (below + at + above), -0.499, 0.499)

@@ -56,7 +56,7 @@ def check_strokes(strokes: Sequence[Stroke], shape: tuple[int, ...], range_m: tu
 
 
 def paint(result: DepthResult, strokes: Sequence[Stroke]) -> DepthResult:
-    """Set the depth under each stroke, and across any unknown area that it touches, up to the picture's edges.
+    """Set the depth under each stroke, and across any unknown area it touches, up to visible edges.
 
     A later stroke covers an earlier one. Strokes that touch the same area share it by nearness.
     """

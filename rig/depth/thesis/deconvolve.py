@@ -1,6 +1,7 @@
 """Joint demosaicking and deconvolution at one depth (chapters 4 and 5, and appendix A.3)."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import fft
@@ -14,7 +15,7 @@ from rig.depth.shots import Shots
 from rig.depth.thesis.priors import penalty_around
 from rig.progress import UNWATCHED, Progress
 from rig.restore.operators import crop, fast_shape
-from rig.restore.solvers import conjugate_gradient
+from rig.restore.solvers import Operator, conjugate_gradient
 
 ROUNDS, STEPS = 4, 50
 GRADIENT_STD = 0.04  # of white, for the Gaussian prior
@@ -33,18 +34,17 @@ def deconvolve(
     camera = LayeredCamera(np.zeros(wide.shape, np.float32), kernels[None], shots.pattern)
     seen, scene = wide.usable.astype(np.float32), wide.demosaicked().mean(0)
 
+    def normal(free: Floats, penalty: Operator, image: Floats) -> Floats:
+        progress.check()
+        return free * (camera.adjoint(seen * camera.forward(image)) + np.float32(variance) * penalty(image))
+
     def solve(scene: Floats, channels: Flags, options: ThesisOptions) -> Floats:
         free = channels.astype(np.float32)[:, None, None]
+        rhs = free * camera.adjoint(seen * wide.samples)
         for _ in range(ROUNDS):
-            penalty = penalty_around(scene, options)
-
-            def normal(image: Floats, penalty=penalty) -> Floats:  # type: ignore[no-untyped-def]
-                progress.check()
-                return free * (
-                    camera.adjoint(seen * camera.forward(image)) + np.float32(variance) * penalty(image)
-                )
-
-            scene = conjugate_gradient(normal, free * camera.adjoint(seen * wide.samples), scene, STEPS)
+            scene = conjugate_gradient(
+                partial(normal, free, penalty_around(scene, options)), rhs, scene, STEPS
+            )
         return scene
 
     # Conjugate gradients would favour the sharp channels, so those are solved first and then held.

@@ -17,7 +17,7 @@ _PAIRS = ((np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:]))
 
 
 def regularise(labels: Integers, image: Floats, progress: Progress = UNWATCHED) -> Integers:
-    """Return labels near the (H, W) given ones whose borders are short and follow the (C, H, W) image's edges."""
+    """Return labels like the given (H, W) ones, with short borders along the (C, H, W) image's edges."""
     step = max(2, int(np.ceil(np.sqrt(labels.size / MAX_NODES))))
     size = -(-labels.shape[1] // step), -(-labels.shape[0] // step)
     given = cv2.resize(labels.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).astype(int)

@@ -14,7 +14,7 @@ from rig.depth.options import ThesisOptions
 from rig.depth.sharpen import reach_px
 from rig.depth.shots import Shots
 from rig.depth.thesis import classify
-from rig.depth.thesis.deconvolve import deconvolve
+from rig.depth.thesis.deconvolve import LEAST_NOISE, deconvolve
 from rig.depth.thesis.graph_cut import regularise
 from rig.folders import cache_folder
 from rig.progress import UNWATCHED, Progress
@@ -32,7 +32,7 @@ def thesis_depth(
 ) -> tuple[Integers, Floats, Floats]:
     """Return each pixel's index into the bank, the share of its window that agrees, and the sharp image."""
     learning = 0 if options.classifier == "error" else 0.2
-    lessons = _lessons(shots, options, progress.part(0, learning)) if learning else None
+    lessons = lessons_for(shots, options, progress.part(0, learning))
     images, errors = deconvolve_at_every_depth(shots, options, progress.part(learning, 0.95))
     found = label_errors(errors, options, lessons, progress)
     levels = regularise(found, _pasted(images, found), progress.part(0.95, 1)) if smoothing else found
@@ -88,9 +88,11 @@ def _pasted(images: Floats, levels: Integers) -> Floats:
     return np.take_along_axis(images, levels[None, None], 0)[0].astype(np.float32)
 
 
-def _lessons(shots: Shots, options: ThesisOptions, progress: Progress) -> Floats:
+def lessons_for(shots: Shots, options: ThesisOptions, progress: Progress = UNWATCHED) -> Floats | None:
     """Return the errors on stock photographs taken through this bank at each depth. They are cached."""
-    noise = 0.004 * 2 ** (round(3 * np.log2(shots.noise / 0.004)) / 3)
+    if options.classifier == "error":
+        return None
+    noise = 0.004 * 2 ** (round(2 * np.log2(max(shots.noise, LEAST_NOISE) / 0.004)) / 2)
     settings = VERSION, shots.kernels.shape, shots.pattern, noise, options.prior, options.solver
     key = hashlib.sha256(repr(settings).encode() + shots.kernels.tobytes()).hexdigest()[:24]
     path = cache_folder() / "depth" / f"thesis-{key}.npz"

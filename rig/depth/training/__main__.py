@@ -9,14 +9,18 @@ from rig import atomic
 from rig.depth.network import WEIGHTS_FILE
 from rig.depth.training.examples import random_example
 
+RIG_PAIR_SHARE = 0.1
 
-def main(folder: Path, scenes: int = 700, steps: int = 8000) -> None:
+
+def main(folder: Path, scenes: int = 780, steps: int = 8000) -> None:
     """Keep the examples in FOLDER (7 MB each), then fit the network to them."""
     paths = [folder / f"{seed}.npz" for seed in range(scenes)]
     for seed, path in enumerate(paths):
         if not path.exists():
             with atomic.replacing(path) as scratch:
-                np.savez(scratch, allow_pickle=False, **random_example(seed))
+                np.savez(
+                    scratch, allow_pickle=False, **random_example(seed, seed >= (1 - RIG_PAIR_SHARE) * scenes)
+                )
     from rig.depth.training.fit import fit
 
     with atomic.replacing(WEIGHTS_FILE) as scratch:

@@ -22,15 +22,20 @@ KERNEL_SIDE = 47
 OUT_OF_RANGE_STEPS = 1.5
 
 
-def random_example(seed: int) -> dict[str, np.ndarray]:
-    """Return the cues, each cell's share at each depth, and its share that no depth of the bank fits."""
+def random_example(seed: int, rig_pair: bool = False) -> dict[str, np.ndarray]:
+    """Return the cues, each cell's share at each depth, and its share that no depth of the bank fits.
+
+    A `rig_pair` is like the rig's default capture: two lopsided, complementary codes, and more depths.
+    """
     rng = np.random.default_rng(seed)
     count, pictures = (
         int(rng.choice([5, 7, 8, 9, 10, 12, 12, 12, 14, 16])),
         int(rng.choice([1, 2, 3], p=[0.8, 0.18, 0.02])),
     )
-    width_px = _random_widths(rng, count, both_sides=pictures > 1 and rng.random() < 0.6)
-    aperture = _random_aperture(rng, pictures)
+    if rig_pair:
+        count, pictures = int(rng.choice([12, 18, 24])), 2
+    width_px = _random_widths(rng, count, both_sides=count > 16 or (pictures > 1 and rng.random() < 0.6))
+    aperture = _random_aperture(rng, pictures, rig_pair)
     kernels = np.array([aperture(width_px(level)) for level in range(count)])
     if rng.random() < 0.35:
         flaws = rng.uniform(0.3, 1)
@@ -84,7 +89,7 @@ def _stack_layers(image: Floats, layers: Integers, kernels: Floats) -> Floats:
 
 def _random_widths(rng: Generator, count: int, both_sides: bool) -> Callable[[float], float]:
     """Return the blur's signed width at any level, for a rail spaced evenly in depth or in its inverse."""
-    widest = np.clip(rng.uniform(0.9, 2.8) * count, 8, 34)
+    widest = np.clip(rng.uniform(0.9, 2.8) * (count if count <= 16 else count / 2), 8, 34)
     narrowest = -widest * rng.uniform(0.4, 1) if both_sides else rng.uniform(0, 0.25) * widest
     start, end = (narrowest, widest) if both_sides or rng.random() < 0.85 else (-widest, -narrowest)
     bend = rng.choice([0, rng.uniform(0.2, 0.8)])
@@ -115,17 +120,23 @@ def _random_code(rng: Generator) -> Floats:
     return fine + 1e-6
 
 
-def _random_aperture(rng: Generator, pictures: int) -> Callable[[float], Floats]:
+def _random_aperture(rng: Generator, pictures: int, rig_pair: bool) -> Callable[[float], Floats]:
     """Return a function from the blur's width to (pictures, 1 or 3, K, K) kernels."""
     kind = rng.choice(["shared", "chromatic", "pinholes", "coloured"], p=[0.76, 0.08, 0.1, 0.06])
     codes = [[_random_code(rng) for _ in range(3)] for _ in range(pictures)]
     if pictures == 2 and rng.random() < 0.5:
         codes[1] = [code[::-1, ::-1] for code in codes[0]]
+    if rig_pair:
+        cells = rng.normal(0, 1, (6, 6)) + np.tensordot(rng.normal(0, 0.5, 2), np.indices((6, 6)), 1)
+        kind, codes = (
+            np.str_("shared"),
+            [[np.float32(sign * (cells - np.median(cells)) > 0)] for sign in (1, -1)],
+        )
     which = {"shared": [0], "chromatic": [0, 0, 0], "pinholes": [0, 0, 0], "coloured": [0, 1, 0]}[kind]
     scales = {"pinholes": [0.02, 0.02, 1], "chromatic": 1 + rng.normal(0, 0.03, 3)}.get(
         kind, [1] * len(which)
     )
-    diffraction_px = log_uniform(rng, 0.4, 2) if rng.random() < 0.35 else 0.01
+    diffraction_px = log_uniform(rng, 0.4, 2) if rng.random() < (0.7 if rig_pair else 0.35) else 0.01
     pixels = np.arange(KERNEL_SIDE)[:, None] - KERNEL_SIDE // 2
 
     def kernel(code: Floats, width_px: float) -> Floats:
@@ -145,7 +156,7 @@ def _random_aperture(rng: Generator, pictures: int) -> Callable[[float], Floats]
 
 
 def _miscalibrated(rng: Generator, kernels: Floats, flaws: float) -> Floats:
-    """Return kernels as a calibration might find them: shifted, stretched, softened or sharpened, and noisy."""
+    """Return kernels as a calibration might find them: shifted, stretched, too soft or sharp, and noisy."""
     warp = np.eye(2) + rng.normal(0, 0.025 * flaws, (2, 2))
     warp = np.column_stack(
         [warp, (np.eye(2) - warp).sum(1) * (KERNEL_SIDE // 2) + rng.normal(0, 0.4 * flaws, 2)]
