@@ -23,9 +23,11 @@ HARD_EDGE_COST = 4.0
 FREE_FORM_COST = 6.0
 COST_PER_WIDE_TAP = 0.6
 COMPACT_TAPS = 15
+COST_PER_HAZY_TAP = 0.8
 # Every simple shape survives a quarter turn. Edges that call for a kernel that does not, count against them.
 LOPSIDED_CREDIT = 25.0
 FULLY_LOPSIDED = 0.15
+FULLY_SPREAD_PX2 = 2.0
 
 
 class _Choice(NamedTuple):
@@ -64,8 +66,12 @@ def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> F
     choices = [
         _Choice(spectrum.cost(kernels.no_blur()) + NO_BLUR_COST, kernels.no_blur()),
         _Choice(cost, gaussian(_agreed_width(std, free_form))),
-        _Choice(spectrum.cost(free_form) + _free_form_cost(free_form), free_form),
     ]
+    for floor in (0, 0.1, 0.2):
+        trimmed = kernels.centred(
+            kernels.without_specks(kernels.normalised(free_form * (free_form > floor * free_form.max())))
+        )
+        choices.append(_Choice(spectrum.cost(trimmed) + _free_form_cost(trimmed), trimmed))
     for shape in (disc, box):
         cost, std = best_width(shape, 0.65 * spread, 1.35 * spread, 12)
         choices.append(_Choice(cost + HARD_EDGE_COST, shape(std)))
@@ -98,5 +104,12 @@ def _agreed_width(spectral_std: float, free_form: Floats) -> float:
 def _free_form_cost(kernel: Floats) -> float:
     smooth = cv2.GaussianBlur(np.pad(kernel, 3), (0, 0), 1)
     lopsided = float(np.sum((smooth - np.rot90(smooth)) ** 2) / np.sum(2 * smooth**2))
-    width_cost = COST_PER_WIDE_TAP * max(len(kernel) - COMPACT_TAPS, 0)
-    return FREE_FORM_COST + width_cost - LOPSIDED_CREDIT * min(lopsided / FULLY_LOPSIDED, 1)
+    credit = min(lopsided / FULLY_LOPSIDED, 1) * min(kernels.variance(kernel) / FULLY_SPREAD_PX2, 1)
+    # A shaken camera can leave a faint trail as long as the kernel. A faint area is the scene's doing.
+    hazy = (kernel > 0.01 * kernel.max()) & (cv2.dilate(kernel, np.ones((3, 3))) < 0.2 * kernel.max())
+    return (
+        FREE_FORM_COST
+        + COST_PER_WIDE_TAP * max(len(kernel) - COMPACT_TAPS, 0)
+        + COST_PER_HAZY_TAP * max(np.count_nonzero(hazy) - len(kernel), 0)
+        - LOPSIDED_CREDIT * credit
+    )
