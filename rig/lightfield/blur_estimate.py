@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from rig import bayer
 from rig.arrays import Flags, Floats
 from rig.lightfield.cell_blur import CellOptics
 from rig.lightfield.demultiplex import Demultiplexer
 from rig.lightfield.disparity import Disparity
 from rig.lightfield.joint import Restorer
+from rig.lightfield.spectra import mix, sampled
 from rig.lightfield.viewpoints import view_offsets
 from rig.picture import Region
 from rig.progress import Progress
@@ -24,6 +24,8 @@ from rig.restore.tiles import Tile, in_parallel, split
 Blur = Literal["auto", "uniform", "depth"]
 
 WINDOW_PX = 768
+# What is left of a mosaic's colours in its brightness, as a share of the squared slope.
+ALIASING = 0.1
 # A pixel's own width and a good lens. Too soft a guess does far more harm than too sharp a one.
 SOFTNESS_PX = 0.35
 # Kernels whose variances differ by less than this, in square pixels, are as good as one.
@@ -107,27 +109,53 @@ def _richest_window(demultiplexer: Demultiplexer) -> Region:
 def _brightness(
     demultiplexer: Demultiplexer, window: Region, disparity: Floats, progress: Progress
 ) -> tuple[Floats, Flags, Floats]:
-    """Return each view's (views, H, W) brightness, where that is a guess, and the covariance of its noise."""
-    unit, pattern = np.float32(demultiplexer.brightness), demultiplexer.exposures.pattern
-    planes, known, _ = demultiplexer.separate(window)
-    covariance = demultiplexer.covariance / unit**2
-    if pattern is None:
-        return planes.mean(axis=0) / unit, ~known.all(axis=0), covariance.sum(axis=0) / len(planes) ** 2
+    """Return each view's (views, H, W) brightness, where that is a guess, and the covariance of its noise.
 
-    # Interpolation would add blur of its own, so the samples are kept, less only their colour.
-    means = abs(planes).mean(axis=(1, 2, 3)) / unit
-    balance = (means.max() + 1e-6) / np.maximum(means + 1e-6, 0.2 * means.max())
+    The estimator would take unexpected noise or aliasing for fine detail, and find too little blur. Both are
+    drowned in even noise of a known level.
+    """
+    planes, known, level = demultiplexer.separate(window)
+    unit, random = demultiplexer.brightness, np.random.default_rng(0)
+    if demultiplexer.exposures.pattern:
+        means = abs(planes).mean(axis=(1, 2, 3)) / unit + 1e-6
+        balance = (means.max() / np.maximum(means, 0.2 * means.max()) / unit).astype(np.float32)
+        brightness, detail = _without_colour(demultiplexer, planes, balance, window, disparity, progress)
+        shares, aliasing = balance**2 * (0.25, 0.5, 0.25), ALIASING * detail
+        brightness += np.float32(aliasing**0.5) * random.standard_normal(brightness.shape, np.float32)
+    else:
+        brightness = planes.mean(axis=0) / np.float32(unit)
+        shares, aliasing = np.full(len(planes), (len(planes) * unit) ** -2), 0.0
+    covariance = np.tensordot(shares, demultiplexer.covariance, 1)
+    if (loudest := float(np.percentile(level, 90))) > 1.25:
+        even = mix(np.linalg.cholesky(covariance), random.standard_normal(brightness.shape, np.float32))
+        brightness += np.sqrt(np.maximum(loudest - level, 0)) * even
+        covariance *= loudest
+    return brightness, ~known.all(axis=0), covariance + aliasing * np.eye(len(covariance))
+
+
+def _without_colour(
+    demultiplexer: Demultiplexer,
+    planes: Floats,
+    balance: Floats,
+    window: Region,
+    disparity: Floats,
+    progress: Progress,
+) -> tuple[Floats, float]:
+    """Return a mosaic's samples less their colour, and their mean squared slope. Interpolation would blur."""
     restorer, brightness = Restorer(demultiplexer, no_blur(), disparity), np.empty_like(planes[0])
+    sites, gains = sampled(demultiplexer.exposures.pattern, planes.shape[2:]), balance[:, None, None, None]
 
-    def decolour(tile: Tile) -> None:
+    def decolour(tile: Tile) -> float:
         region = tile.outer._replace(top=window.top + tile.outer.top, left=window.left + tile.outer.left)
-        restored = restorer.restore(region, progress)[0][..., *tile.core] * balance[:, None, None, None]
-        samples = (
-            planes[..., *tile.inner.slices] * balance[:, None, None, None] - restored + restored.mean(axis=0)
+        restored, inner = (
+            gains * restorer.restore(region, progress)[0][..., *tile.core],
+            (..., *tile.inner.slices),
         )
-        brightness[:, *tile.inner.slices] = [
-            bayer.mosaic(view, pattern) for view in samples.transpose(1, 2, 3, 0)
-        ]
+        grey = restored.mean(axis=0)
+        brightness[inner] = grey + (sites[inner] * (gains * planes[inner] - restored)).sum(axis=0)
+        return float(np.mean(np.diff(grey) ** 2))
 
-    in_parallel(decolour, split(planes.shape[2:], 256, restorer.margin_px), progress, "Estimating the kernel")
-    return brightness / unit, ~known[0], np.tensordot(balance**2 * (0.25, 0.5, 0.25), covariance, 1)
+    slopes = in_parallel(
+        decolour, split(planes.shape[2:], 256, restorer.margin_px), progress, "Estimating the kernel"
+    )
+    return brightness, float(np.mean(slopes))

@@ -13,12 +13,20 @@ from skimage.registration import phase_cross_correlation
 
 import rig
 from rig import bayer
+from rig.lightfield.blur_estimate import SOFTNESS_PX
+from rig.lightfield.cell_blur import CellOptics
+from rig.lightfield.demultiplex import Demultiplexer
+from rig.lightfield.frame_noise import estimate_frame_noise
+from rig.lightfield.joint import Restorer
 from rig.picture import Region
 from rig.processing.export import export
 from rig.processing.importing import import_pictures
 from rig.processing.pairing import pair_pictures
+from rig.progress import UNWATCHED
+from rig.store.inputs import light_field_exposures
 from tests.benchmarks.harness import baseline, command, psnr, table, timed
 from tests.benchmarks.multiplexed import CROP_PX, baseline_views, cases
+from tests.lightfield.captures import as_views
 
 FULL_FRAME = (2848, 4288)
 
@@ -156,20 +164,43 @@ def bench_quality_leakage():
     table(["Leakage (central 128 px)", "no opaque frame, dB", "paper", "best"], rows)
 
 
+def best_single_kernel(shot_set, disparity, truth):
+    """The PSNR of the best one kernel that the rig's optics give at any whole disparity, chosen by the truth."""
+    exposures, _, _ = light_field_exposures(shot_set)
+    demultiplexer = Demultiplexer(exposures, estimate_frame_noise(exposures))
+    optics, scores = CellOptics(exposures.cell_fill, exposures.diffraction_px, SOFTNESS_PX), [0]
+    for width in range(8):
+        restorer = Restorer(demultiplexer, optics.kernel(width, exposures.baseline_ratio), disparity)
+        scores.append(psnr(as_views(restorer.restore(Region(0, 0, *exposures.shape), UNWATCHED)[0]), truth))
+        if scores[-1] < scores[-2]:
+            break
+    return max(scores)
+
+
 def bench_quality_deep_scenes():
     rows = []
-    for scene, seed in (("deep", 2), ("deep", 3), ("both-sides", 4), ("beyond-focus", 5), ("cards", 6)):
+    for scene, seed in (("deep", 7), ("both-sides", 8), ("beyond-focus", 9), ("cards", 10)):
         simulator = rig.Simulator(scene=scene, seed=seed, shape=(256, 320))
         bench = simulator.bench()
         rig.run_calibration(bench)
         with tempfile.TemporaryDirectory() as folder:
             session, scores = rig.capture(bench, Path(folder, "session")), []
-            truth = simulator.true_views(session.sets[0].record.grid)
+            whole = simulator.true_views(session.sets[0].record.grid)
             for options in ({"deblur": False}, {"blur": "uniform"}, {}):
                 (result,) = rig.process(session, **options)
-                scores.append(psnr(result.load().views, truth[:, :, *Region(*result.record.region).slices]))
-        rows.append([f"{scene}, seed {seed}", *scores, scores[2] - scores[1]])
-    table(["Simulated scene", "--no-deblur, dB", "--blur uniform", "default", "lead over one kernel"], rows)
+                truth = whole[:, :, *Region(*result.record.region).slices]
+                scores.append(psnr(result.load().views, truth))
+            ideal = best_single_kernel(session.sets[0], np.array(result.load().disparity), truth)
+        rows.append([scene, *scores[:2], ideal, scores[2], scores[2] - scores[1], scores[2] - ideal])
+    header = [
+        "--no-deblur, dB",
+        "--blur uniform",
+        "ideal one kernel",
+        "default",
+        "over uniform",
+        "over ideal",
+    ]
+    table(["Simulated scene", *header], rows)
 
 
 def imported(folder, *options):
