@@ -92,6 +92,8 @@ class RigBar(QFrame):
         panel = status.settings.lcd
         if problems := waiting * (not for_camera) if job else status.problems("LCD"):
             self.lcd.say(" ".join(problems), "bad")
+        elif self._station.has_lcd and not panel.mounting_known:
+            self.lcd.say("Mounting unknown: calibrate the alignment", "warn")
         elif self._station.has_lcd:
             self.lcd.say(f"Contrast {panel.contrast}, settles in {panel.settle_s:.2g} s", "good")
         else:
@@ -113,8 +115,7 @@ class RigBar(QFrame):
             self.calibration.say(f"No longer holds: {'; '.join(flat.changes)}", "warn")
         else:
             fit = f"Flat {age(flat.record.age_days)}, fits to {flat.record.prediction_error:.2%}"
-            aligned = status.conditions.pupil_px is not None
-            self.calibration.say(fit if aligned else f"{fit}; not aligned", "good" if aligned else "warn")
+            self.calibration.say(fit, "good")
 
 
 def _close_up(bitmap: Bitmap, pupil_px: tuple[float, float] | None) -> Bitmap:
@@ -196,7 +197,7 @@ class JobRow(QWidget):
             stage = "Stopping…" if stopping else "Paused" if job.paused_s else job.stage
             self.stage.say(in_window_terms(stage), "bad" * is_retry(stage))
             self.bar.setValue(round(1000 * job.fraction))
-            self.left.setText("" if left_s is None else f"{duration(left_s)} left")
+            self.left.setText("" if left_s is None or left_s < 1 else f"{duration(left_s)} left")
             self.cancel.setEnabled(not stopping)
 
 

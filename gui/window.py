@@ -99,7 +99,7 @@ class Window(QMainWindow):
                 page.take(subject)
 
     def build_pages(self) -> None:
-        """Build the rest one at a time while nothing runs, so that no page is built in the middle of a run."""
+        """Build the rest one at a time while nothing runs, so that none is built in the middle of a run."""
         if waiting := [name for name in PAGES if name not in self._pages and not self._closing]:
             if not self.desk.jobs.shown:
                 self.page(waiting[0]).ensurePolished()

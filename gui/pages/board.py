@@ -46,7 +46,7 @@ class BoardPanel(QWidget):
         self._upright = button(
             "The F reads upright",
             lambda: self._set_mounting(known=True),
-            "Confirm the mounting by eye, from behind the camera. The alignment calibration finds it for you.",
+            "Confirm the mounting by eye, from behind the camera. Or calibrate the alignment.",
         )
         self.pattern = Choice(_PATTERNS)
         self.stored = QListWidget()

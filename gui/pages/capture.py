@@ -26,6 +26,7 @@ from rig.acquire.runner import is_complete, resume, run
 from rig.acquire.shooter import ShotTaken
 from rig.arrays import Integers
 from rig.errors import RigError
+from rig.files.export import Export
 from rig.processing.looks import quick_look
 from rig.processing.recent import new_folder
 from rig.processing.viewing import FieldViewer, read_thumbnail
@@ -42,6 +43,7 @@ class CapturePage(Page):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         self.job: Job | None = None
+        self._looking: Job | None = None
         self._sound_plan, self._unfinished = False, False
         self._set: ShotSet | None = None
         self.editor = PlanEditor(desk)
@@ -73,7 +75,7 @@ class CapturePage(Page):
         )
         self._report_button = button("Report", self._open_report, "Open the run's report in the browser.")
         self.process_button = button("Process →", self._process, "Make this set's views or depth.")
-        self.title, self.summary, self.sets = Line(role="title"), Label(wrap=True), Choice()
+        self.title, self.summary, self.sets = Line(role="title"), Label(wrap=True), Choice(hint="No set yet")
         self.sets.setMinimumWidth(170)
         self.view, self.filmstrip = FieldView(desk.jobs), Filmstrip()
         self._lay_out()
@@ -220,6 +222,7 @@ class CapturePage(Page):
 
         self.desk.tell("")
         self.summary.say("")
+        self.sets.offer({})
         self.view.show_nothing("Metering and taking the first shot…")
         self.job = self.desk.station.run("Capturing", work, preview=self._shot_arrived, ended=ended)
         self.refresh()
@@ -249,7 +252,6 @@ class CapturePage(Page):
             else 'Set up the plan on the right, then press "Run".'
         )
         self._set, self._unfinished = None, False
-        self.sets.setVisible(session is not None)
         if session:
             self.desk.jobs.newest(self.summary, lambda: _review(session), self._show_review)
         else:
@@ -276,27 +278,25 @@ class CapturePage(Page):
         self.refresh()
 
     def _look(self) -> None:
-        """Show the last set's views at once, on a crop."""
+        """Show the last set's views at once, on a crop: first as separated, and then cleaned."""
         session, region = self.desk.session, self.desk.region
-        number = session.manifest.set_count if session else 0
-        if (
-            session
-            and number
-            and (record := session.shot_set(number).record).finished
-            and record.kind == "light-field"
-        ):
+        assert session
+        number = session.manifest.set_count
+        record = session.shot_set(number).record if number else None
 
-            def show(viewer: FieldViewer) -> None:
-                if self.job is None and self.desk.session and self.desk.session.folder == session.folder:
-                    self.view.caption = "Quick look, not deblurred: drag to move, click to focus"
-                    self.view.show_field(viewer)
+        def prepare(found: object) -> None:
+            if isinstance(found, Export):
+                self.desk.jobs.newest((self, "look"), lambda: FieldViewer(found), show)
 
-            self.desk.jobs.start(
-                "processing",
-                "Quick look",
-                lambda progress: FieldViewer(quick_look(session, number, region, progress)),
-                show,
-            )
+        def show(viewer: FieldViewer) -> None:
+            if self.job is None and self.desk.session and self.desk.session.folder == session.folder:
+                focusing = ", click to focus" * (viewer.field.disparity is not None)
+                self.view.caption = f"Quick look, not deblurred: drag to move{focusing}"
+                self.view.show_field(viewer)
+
+        if record and record.finished and record.kind == "light-field":
+            look = partial(quick_look, session, number, region)
+            self._looking = self.desk.jobs.start("processing", "Quick look", look, prepare, preview=prepare)
 
     def _show_frame(self) -> None:
         shot_set, index = self._set, self.filmstrip.currentRow()
@@ -315,6 +315,8 @@ class CapturePage(Page):
 
     def _process(self) -> None:
         assert self._set
+        if self._looking:
+            self.desk.jobs.cancel(self._looking)
         self.desk.go("depth" if self._set.record.kind == "coded" else "light_field", self._set)
 
     def _open_report(self) -> None:

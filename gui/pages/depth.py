@@ -36,7 +36,7 @@ _MODES = {
     "sharp": ("All in focus", "The sharp picture. Click it to refocus."),
     "refocused": ("Refocused", "Click to focus there."),
 }
-_NO_SESSION = 'Add a "Depth codes" step on the Capture page and run it, or choose pictures under Estimate.'
+_NO_SESSION = 'Add a "Depth codes" step on the Capture page and run it, or choose pictures under Options.'
 
 
 class DepthPage(Page):
@@ -49,7 +49,7 @@ class DepthPage(Page):
         self._listed: Session | None = None
         self._pictures: list[Path] = []
         self._drawn: list[QPointF] = []
-        self.mode, self.result = Segments(_MODES), Choice()
+        self.mode, self.result = Segments(_MODES), Choice(hint="No result yet")
         self.view, self.bar, self.readout, self.notes = PictureView(), ColourBar(), Line(), note()
         self.lens = Form(
             focus_m=("Focus", Number(1, 0.01, 1000, "m", 3, 0.01), "The distance in focus, in metres."),
@@ -88,7 +88,7 @@ class DepthPage(Page):
         self._region, self._banks_words = RegionTick(desk), note()
         self._curve = Form(curve=("Curve", Choice(CURVES), CURVE_TIP))
         self.estimate_button = button(
-            "Estimate depth", self._estimate_set, "With the options under Estimate (F5).", primary=True
+            "Estimate", self._estimate_set, "With the choices under Options (F5).", primary=True
         )
         self.export_button = button(
             "Export…", self._export, "Float maps, pictures and a point cloud (Ctrl+E)."
@@ -161,7 +161,7 @@ class DepthPage(Page):
                 "One for each of the PSF banks above, in name order.",
             ),
         )
-        self.tabs = tabs(Look=look, Estimate=estimate)
+        self.tabs = tabs(Look=look, Options=estimate)
         self.arrange(column(tools, row(self.view, self.bar), self.readout, spacing=8), self.tabs)
 
     def _connect(self) -> None:
@@ -191,7 +191,7 @@ class DepthPage(Page):
             self._stored = {one.folder: one for one in list_depth_results(session.folder)} if session else {}
         self.options["set_number"].offer({number: f"Set {number}" for number in reversed(numbers)})
         self.result.offer({folder: describe(stored) for folder, stored in self._stored.items()})
-        self._clear('This session has no depth yet. Press "Estimate depth".' if numbers else _NO_SESSION)
+        self._clear('This session has no depth yet. Press "Estimate".' if numbers else _NO_SESSION)
         if self._stored:
             self._open(next(iter(self._stored.values())))
 
@@ -312,6 +312,8 @@ class DepthPage(Page):
             return process_depth(session, psf=banks, crop=crop, progress=progress, **options)
 
         self.desk.tell("")
+        if self.viewer is None:
+            self.view.show_nothing("The depth map will appear here once it is estimated.")
         self.desk.jobs.start(
             "processing", "Estimating depth", work, lambda _: self.desk.announce(session, "The depth map")
         )
@@ -359,4 +361,5 @@ def describe(stored: StoredDepth) -> str:
         made.get("crop") and "region",
         made.get("strokes") and counted(len(made["strokes"]), "stroke"),
     ]
-    return f"{f'Set {number}' if number else stored.sidecar.description.name}: {', '.join(word for word in words if word)}"
+    source = f"Set {number}" if number else stored.sidecar.description.name
+    return f"{source}: {', '.join(word for word in words if word)}"

@@ -48,7 +48,7 @@ class LightFieldPage(Page):
         self._original: FieldViewer | None = None
         self.stage = FieldStage(desk.jobs)
         self.view = self.stage.view
-        self.result, self.other = Choice(), Choice()
+        self.result, self.other = Choice(hint="No stored result"), Choice()
         self.result.setAccessibleName("Result")
         self.lens = Form(
             focus_px=(
@@ -67,7 +67,7 @@ class LightFieldPage(Page):
         self.kernel, self._pose_words, self.notes = Thumbnail(124, 124, "No kernel"), note(), note()
         self.options, self._single = ProcessingForm(desk), Form(curve=("Curve", Choice(CURVES), CURVE_TIP))
         self.process_button = button(
-            "Process", self._process, "Recover the views with the options under Process (F5).", primary=True
+            "Process", self._process, "Recover the views with the choices under Options (F5).", primary=True
         )
         self.export_button = button(
             "Export…", self._export, "Views, disparity, animations and point clouds (Ctrl+E)."
@@ -148,7 +148,7 @@ class LightFieldPage(Page):
             "Deblur a picture…", self.ask_for_picture, "With the method and kernel size above (Ctrl+D)."
         )
         self.tabs = tabs(
-            Look=look, Process=side_panel(self.options, heading("One picture"), self._single, single)
+            Look=look, Options=side_panel(self.options, heading("One picture"), self._single, single)
         )
         self.arrange(column(tools, self.stage, spacing=8), self.tabs)
 
@@ -276,6 +276,8 @@ class LightFieldPage(Page):
             self._show_kernel(self.view.viewer.field.kernel if self.view.viewer else None)
 
         self.desk.tell("")
+        if self.view.viewer is None:
+            self.stage.show_nothing("The picture will appear here once it is processed.")
         self.tabs.setCurrentIndex(0)  # where the kernel converges
         self.desk.jobs.start("processing", title, work, done, preview=self._show_kernel, ended=ended)
 

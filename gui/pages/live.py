@@ -211,7 +211,7 @@ class LivePage(Page):
         self._held.setText(f"peak {self.peak:.1f}")
         self._meter.setValue(round(1000 * frame.score / (self.peak or 1)))
         status = self.desk.station.status
-        aligned = status and status.conditions and status.conditions.pupil_px
+        aligned = status and status.settings.lcd.mounting_known
         doubt = "" if aligned else " The direction is assumed until the alignment is calibrated."
         self.advice.setText(frame.halves.advice + doubt if frame.halves else "")
 

@@ -16,7 +16,7 @@ from rig.arrays import Integers
 from rig.processing.viewing import FieldViewer, Pose
 
 _DRAG_ACROSS_PX = 260
-_REST_MS = 250
+_REST_MS = 150
 _ARROWS = {
     Qt.Key.Key_Left: (0, -1),
     Qt.Key.Key_Right: (0, 1),

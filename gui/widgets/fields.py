@@ -57,8 +57,8 @@ class Choice(QComboBox):
 
     changed = Signal()
 
-    def __init__(self, choices: Mapping[Any, str] | None = None) -> None:
-        super().__init__(minimumContentsLength=6)
+    def __init__(self, choices: Mapping[Any, str] | None = None, hint: str = "") -> None:
+        super().__init__(minimumContentsLength=6, placeholderText=hint)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._choices: dict[Any, str] = {}
@@ -72,6 +72,7 @@ class Choice(QComboBox):
             with QSignalBlocker(self):
                 self.clear()
                 self.addItems(list(choices.values()))
+                self.setCurrentIndex(0)
             if present in choices:
                 self.set_value(present)
 

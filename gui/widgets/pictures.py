@@ -161,9 +161,8 @@ class PictureView(QWidget):
                 )
                 return
             box = self.to_screen().mapRect(QRectF(QPointF(), self._size))
-            painter.setRenderHint(
-                QPainter.RenderHint.SmoothPixmapTransform, box.width() < 4 * self._image.width()
-            )
+            peeping = self._zoom > 1 and box.width() > 4 * self._image.width()
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, not peeping)
             painter.drawImage(box, self._image)
             if self._other:
                 self._paint_split(painter, box, *self._other)

@@ -13,7 +13,10 @@ from rig.files.export import Export
 from rig.files.json import write_json
 from rig.files.listing import printable_name
 from rig.files.pictures import Curve, read_picture
+from rig.lightfield.demultiplex import Demultiplexer, valid_pixels
+from rig.lightfield.exposures import Exposures
 from rig.lightfield.field import LightField
+from rig.lightfield.frame_noise import estimate_frame_noise
 from rig.lightfield.reconstruct import reconstruct
 from rig.picture import Region
 from rig.processing.lightfield import process
@@ -59,7 +62,10 @@ def frame_shape(shot_set: ShotSet) -> tuple[int, int]:
 def quick_look(
     session: Session, set_number: int, within: Shares | None = None, progress: Progress = UNWATCHED
 ) -> Export:
-    """Return a set's views in the middle of the frame, or of `within`: not deblurred, and not stored."""
+    """Return a set's views in the middle of the frame, or of `within`: not deblurred, and not stored.
+
+    The views as first separated, still noisy and with no disparity, are reported as a preview.
+    """
     shot_set = session.shot_set(set_number)
     calibration, shape = flat_calibration(shot_set), frame_shape(shot_set)
     flat = calibration.record.flat if calibration else None
@@ -70,8 +76,19 @@ def quick_look(
         shot_set, region=middle, accept_suspect=True, progress=progress.part(0, 0.5)
     )
     balance = exposures.frames[0].white_balance if exposures.gains is None else None
-    field = reconstruct(exposures, deblur=False, progress=progress.part(0.5, 1))
-    return Export(field, describe_set(session, shot_set, region, balance), {})
+    description = describe_set(session, shot_set, region, balance)
+    exposures.check()
+    if exposures.rank >= exposures.view_count:
+        progress.report(0.5, "Separating the views", Export(_separated(exposures), description, {}))
+    return Export(reconstruct(exposures, deblur=False, progress=progress.part(0.5, 1)), description, {})
+
+
+def _separated(exposures: Exposures) -> LightField:
+    demultiplexer = Demultiplexer(exposures, estimate_frame_noise(exposures))
+    planes, known, _ = demultiplexer.separate(Region(0, 0, *exposures.shape))
+    layout = (*exposures.grid, *exposures.shape)
+    views = np.moveaxis(planes, 0, -1).reshape(*layout, -1)
+    return LightField(views, valid_pixels(known, 1).reshape(layout), baseline_ratio=exposures.baseline_ratio)
 
 
 def before_deblurring(session: Session, result: Result, progress: Progress = UNWATCHED) -> Result:

@@ -17,7 +17,7 @@ from rig.lightfield.render import Renderer, epipolar_slice
 from rig.processing.depth import StoredDepth
 from rig.progress import UNWATCHED, Progress
 
-DRAFT_PIXELS = 1_100_000
+DRAFT_PIXELS = 640_000
 """Larger light fields are drawn from a reduced copy while they move."""
 
 _SHEET_SIDE, _DEPTH_DRAFT_SIDE = 1800, 1200
@@ -44,9 +44,10 @@ class FieldViewer:
         self.tone = tone or display.Tone.fit(field.views, opened.description.white_balance)
         disparity = np.zeros(field.shape, np.float32) if field.disparity is None else field.disparity
         self._whole = self._draft = Renderer(field.views, disparity, baseline_ratio=field.baseline_ratio)
-        self.reduction = math.ceil(math.sqrt(math.prod(field.shape) / DRAFT_PIXELS))
+        side = min(max(field.shape), int(max(field.shape) * math.sqrt(DRAFT_PIXELS / math.prod(field.shape))))
+        self.reduction = max(field.shape) / side
         if self.reduction > 1:
-            side, places = max(field.shape) // self.reduction, list(np.ndindex(field.grid))
+            places = list(np.ndindex(field.grid))
             views = [display.shrink(field.views[place], side) for place in progress.track(places, "Opening")]
             small = cv2.resize(disparity, views[0].shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
             self._draft = Renderer(

@@ -71,6 +71,7 @@ def test_a_camera_alone_connects_and_waits_for_its_shutter_until_cancelled(open_
 
 def test_every_page_fits_the_smallest_screen_with_tooltips_and_plain_text(simulated_window):
     window = simulated_window()
+    window.show_simulator()
     for name in PAGES:
         page = visit(window, name)
         for panel in filter(QScrollArea.isVisible, page.findChildren(QScrollArea)):
