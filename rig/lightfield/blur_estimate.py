@@ -25,9 +25,9 @@ Blur = Literal["auto", "uniform", "depth"]
 
 WINDOW_PX = 768
 # What is left of a mosaic's colours in its brightness, as a share of the squared slope.
-ALIASING = 0.1
-# A pixel's own width and a good lens. Too soft a guess does far more harm than too sharp a one.
-SOFTNESS_PX = 0.35
+ALIASING = 0.3
+# The blur of a very good lens. Too soft a guess does far more harm than too sharp a one.
+SOFTNESS_PX = 0.2
 # Kernels whose variances differ by less than this, in square pixels, are as good as one.
 SAME_VARIANCE = 0.05
 # Where the optics are unknown, these are tried once the blur could be this wide, and must win by this

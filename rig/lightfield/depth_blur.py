@@ -9,6 +9,7 @@ from rig.arrays import Floats
 from rig.lightfield.cell_blur import CellBlur, CellOptics
 from rig.lightfield.spectra import Spectra, half, mix, natural, sampled, transfer
 from rig.lightfield.uniform_blur import UniformBlur
+from rig.progress import Progress
 from rig.restore.operators import apply_spectrum, central_taps
 from rig.restore.solvers import conjugate_gradient
 
@@ -30,7 +31,7 @@ def typical_kernel(optics: CellOptics, disparities: Floats, shares: Floats) -> F
 
 
 def depth_correction(
-    spectra: Spectra, optics: CellOptics, defocus: CellBlur, typical: UniformBlur
+    spectra: Spectra, optics: CellOptics, defocus: CellBlur, typical: UniformBlur, progress: Progress
 ) -> Correction:
     """Return what `UniformBlur.correction` is for one kernel, for a tile with this defocus.
 
@@ -49,6 +50,7 @@ def depth_correction(
             return apply_spectrum(mix(colours, defocus.adjoint(weighed)), scene * response)
 
         def covariance(weighed: Floats) -> Floats:
+            progress.check()
             if not weighed.any():
                 return np.zeros_like(weighed)
             result = defocus.apply(explain(weighed, common**2))

@@ -93,7 +93,7 @@ class Restorer:
         self, data: Floats, disparity: Floats, level: Floats, origin: tuple[int, int], progress: Progress
     ) -> Floats:
         alignment = Alignment(self._grid, self._shifts, self._levels(disparity))
-        correction, axes = self._correction(disparity), self._spectra.colour_axes
+        correction, axes = self._correction(disparity, progress), self._spectra.colour_axes
         estimate = previous = np.zeros_like(data)
         for index, (error, noise) in enumerate(zip(ERROR_LEVELS, self._noise, strict=True)):
             progress.check()
@@ -115,12 +115,14 @@ class Restorer:
             previous, estimate = estimate, mix(axes.T, shrunk)
         return estimate
 
-    def _correction(self, disparity: Floats) -> Correction:
+    def _correction(self, disparity: Floats, progress: Progress) -> Correction:
         if self._optics is None:
             return self._uniform.correction
         levels = np.array([self._levels(disparity_in_view(disparity, *offset)) for offset in self._offsets])
         down, across = (self._optics.defocus(ratio * self._ladder) for ratio in (self._ratio, 1))
-        return depth_correction(self._spectra, self._optics, CellBlur(levels, down, across), self._uniform)
+        return depth_correction(
+            self._spectra, self._optics, CellBlur(levels, down, across), self._uniform, progress
+        )
 
     def _levels(self, disparity: Floats) -> Integers:
         return np.clip(np.rint((disparity - self._ladder[0]) / self._step), 0, len(self._ladder) - 1).astype(

@@ -19,6 +19,7 @@ AREA = SIDE * SIDE
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, SIDE)
 _FUSE = ("contract",)
+_intrinsic: Callable[..., Callable[..., Any]] = intrinsic  # callers leave out the first argument
 
 
 class _RowType(types.Type):
@@ -45,7 +46,7 @@ def _repeat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, SIDE)(None))
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_row_at(builder, _address(context, builder, array, *values)), align=4)
@@ -53,7 +54,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     return _ROW(array, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, offset: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _row_at(builder, _address(context, builder, array, *values[:2])), align=4)
@@ -61,12 +62,12 @@ def store(_: Any, array: Any, offset: Any, row: Any) -> Any:
     return types.void(array, types.intp, _ROW), emit
 
 
-@intrinsic
+@_intrinsic
 def repeat(_: Any, value: Any) -> Any:
     return _ROW(types.float32), lambda context, builder, signature, values: _repeat(builder, values[0])
 
 
-@intrinsic
+@_intrinsic
 def total(_: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = _FLOAT(0)
@@ -77,7 +78,7 @@ def total(_: Any, row: Any) -> Any:
     return types.float32(_ROW), emit
 
 
-@intrinsic
+@_intrinsic
 def multiply(
     _: Any,
     left: Any,
@@ -114,7 +115,7 @@ def multiply(
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
+    @_intrinsic
     def apply(_: Any, first: Any, second: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return getattr(builder, instruction)(*values, flags=_FUSE)

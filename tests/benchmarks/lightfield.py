@@ -165,7 +165,7 @@ def bench_quality_leakage():
 
 
 def best_single_kernel(shot_set, disparity, truth):
-    """The PSNR of the best one kernel that the rig's optics give at any whole disparity, chosen by the truth."""
+    """The PSNR of the one kernel, of those that the optics give, that the truth shows to be best."""
     exposures, _, _ = light_field_exposures(shot_set)
     demultiplexer = Demultiplexer(exposures, estimate_frame_noise(exposures))
     optics, scores = CellOptics(exposures.cell_fill, exposures.diffraction_px, SOFTNESS_PX), [0]
