@@ -64,18 +64,17 @@ def deblur_file(
         image, kernel = deblur(picture, method, kernel_size, progress)
     except RigError as error:
         raise type(error)(f"{source}: {error}") from None
+    balance = picture.white_balance if picture.pattern else None
     if target.suffix.lower() == ".png":
-        light = np.clip(
-            image * np.float32(picture.white_balance if picture.pattern and picture.white_balance else 1),
-            0,
-            1,
-        )
+        light = np.clip(image * np.array(balance or 1, np.float32), 0, 1)
         encoded = light if curve == "linear" else display.linear_to_srgb(light)
         write_png(target, np.rint(encoded * 65535).astype(np.uint16), curve or "srgb", SIGNATURE)
     else:
         write_tiff(target, image, SIGNATURE)
     if with_extras:
-        write_png(_preview_path(target), display.show(image, picture.white_balance), description=SIGNATURE)
+        # Recovered highlights are far above white, and would darken the rest.
+        tone = display.Tone.fit(picture.demosaicked(), balance)
+        write_png(_preview_path(target), tone.show(image), description=SIGNATURE)
         with atomic.replacing(target.with_name(f"{target.stem}-kernel.npy")) as scratch:
             np.save(scratch, kernel)
     return bool(np.count_nonzero(kernel) > 1)

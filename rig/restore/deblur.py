@@ -48,15 +48,12 @@ def deblur(
         spread = cv2.dilate(clipped[..., 0].astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
         clipped = np.broadcast_to(spread[..., None], pixels.shape)
     luminance = pixels[..., 0] if pixels.shape[2] == 1 else pixels @ total_variation.LUMINANCE
+    spoilt = np.logical_or.reduce(clipped, axis=2)
     if method == "paper":
-        return _as_published(
-            pixels, luminance, clipped.any(2), kernel_size or total_variation.SUPPORT, progress
-        )
+        return _as_published(pixels, luminance, spoilt, kernel_size or total_variation.SUPPORT, progress)
 
     noise_std = estimate_noise(picture.pixels, picture.clipped, mosaic=picture.pattern is not None)
-    kernel = estimate_kernel(
-        luminance[None], None, kernel_size, progress.part(0, 0.3), clipped=clipped.any(2)
-    )
+    kernel = estimate_kernel(luminance[None], None, kernel_size, progress.part(0, 0.3), clipped=spoilt)
     return Deblurred(deconvolve(pixels, kernel, noise_std, clipped, progress.part(0.3, 1)), kernel)
 
 

@@ -35,7 +35,8 @@ def deconvolve(
     doubt = float(np.hypot(noise_std / slope, KERNEL_ERROR))
 
     def restore(tile: Tile) -> None:
-        planes, flags = (np.moveaxis(source[tile.outer.slices], 2, 0) for source in (pixels, clipped))
+        planes = np.moveaxis(pixels[tile.outer.slices], 2, 0)
+        flags = np.moveaxis(clipped[tile.outer.slices], 2, 0)
         level = planes.mean()
         sharp = _Problem.padded((planes - level) / slope, flags, kernel, doubt, progress).solve()
         sharp = op.crop(sharp, planes.shape, _margin(kernel))
@@ -92,7 +93,7 @@ class _Problem:
     def _total_variation(self) -> Floats:
         """Minimise by alternating directions, with the colours sharing their edges."""
         shape = self.observed.shape[1:]
-        power, roughness = abs(self.spectrum) ** 2, op.gradient_power(shape)
+        power, roughness = np.abs(self.spectrum) ** 2, op.gradient_power(shape)
         stiffness, threshold = self.doubt**2 / 4, 2 * len(self.observed) ** 0.5
         gain = 1 / (power + stiffness * roughness)
         blurred = self._completed(fill_unseen(self.observed, self.unseen, power, stiffness, 20))
@@ -109,7 +110,7 @@ class _Problem:
 
     def _textured(self, sharp: Floats) -> Floats:
         """Alternate a step toward the data with ever gentler shrinkage, and end with a Wiener filter."""
-        power, roughness = abs(self.spectrum) ** 2, op.gradient_power(sharp.shape)
+        power, roughness = np.abs(self.spectrum) ** 2, op.gradient_power(sharp.shape)
         colours = dct_matrix(len(sharp))
 
         def toward_data(estimate: Floats, gain: op.Spectrum) -> Floats:

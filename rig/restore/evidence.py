@@ -62,7 +62,7 @@ class BlurredSpectrum:
         Those are fitted by Gauss-Newton. The misfit follows Student's t, so that the spectral peaks of a
         regular pattern count for little.
         """
-        transfer = self._windowed(abs(op.kernel_spectrum(kernel, self._shape)) ** 2)
+        transfer = self._windowed(np.abs(op.kernel_spectrum(kernel, self._shape)) ** 2)
         unknowns, previous = np.zeros(1 + self._departures.shape[1]), np.inf
         for _ in range(10):
             signal = transfer * np.exp(self._typical + self._departures @ unknowns[1:])

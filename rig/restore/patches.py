@@ -48,7 +48,8 @@ def informative_patches(stack: Patches, side: int, budget_pixels: int) -> Patche
         ((pictures // 2 + index + index // len(regions)) % pictures, *regions[index % len(regions)].slices)
         for index in range(min(count, pictures * len(regions)))
     ]
-    pixels, clipped = (np.stack([source[place] for place in places]) for source in stack[:2])
+    pixels = np.stack([stack.pixels[place] for place in places])
+    clipped = np.stack([stack.clipped[place] for place in places])
     return Patches(pixels, clipped, stack.noise_std)
 
 

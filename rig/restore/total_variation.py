@@ -36,7 +36,7 @@ def estimate_kernel_tv(luminance: Floats, size: int = SUPPORT, progress: Progres
             # On intensities, as published, the kernel spreads without limit.
             equations.append(kernel_equations(op.gradient(view), op.gradient(observed), size))
             mean_weights.append(_weights(view).mean())
-        auto, cross = (sum(parts) for parts in zip(*equations, strict=True))
+        auto, cross = (np.sum(parts, axis=0) for parts in zip(*equations, strict=True))
         if auto.max() == 0:
             break  # a blank picture says nothing of its blur
         variance = np.sum(1 / (np.sum(kernel**2) + 4 * ALPHA_OVER_BETA * np.array(mean_weights)))  # Eq. 12
@@ -72,7 +72,7 @@ def _posterior_mean(
     blurred: Floats, sharp: Floats, spectrum: op.Spectrum, iterations: int, progress: Progress
 ) -> Floats:
     """Eq. 10, divided by beta."""
-    weights, power = ALPHA_OVER_BETA * _weights(sharp), abs(spectrum) ** 2
+    weights, power = ALPHA_OVER_BETA * _weights(sharp), np.abs(spectrum) ** 2
 
     def precision(view: Floats) -> Floats:
         progress.check()

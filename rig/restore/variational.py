@@ -52,7 +52,7 @@ def refine_kernel(patches: Patches, kernel: Floats, finest: bool) -> Iterator[Fl
     sparsity = FINE_SPARSITY if finest else COARSE_SPARSITY
     for index, edge_cost in enumerate(edge_costs.tolist()):
         spectrum = op.kernel_spectrum(kernel, blurred.shape)
-        blurred = fill_unseen(blurred, unseen, abs(spectrum) ** 2, 0.01 + noise, 4 if index else 12)
+        blurred = fill_unseen(blurred, unseen, np.abs(spectrum) ** 2, 0.01 + noise, 4 if index else 12)
         observed = fft.rfft2(blurred)
         scene = _scene_posterior(observed, spectrum, edge_cost + 6 * noise, noise)
         kernel, previous = _next_kernel(kernel, observed, scene, noise, trusted, sparsity), kernel
@@ -66,7 +66,7 @@ def _scene_posterior(
 ) -> _Posterior:
     """Approximate the posterior when each gradient is an edge or nearly zero, strongest edges first."""
     shape = observed.shape[-2], 2 * observed.shape[-1] - 2
-    power, roughness, matched = abs(spectrum) ** 2, op.gradient_power(shape), spectrum.conj() * observed
+    power, roughness, matched = np.abs(spectrum) ** 2, op.gradient_power(shape), spectrum.conj() * observed
     stiffnesses = [edge_cost / threshold + 0.2 * noise for threshold in EDGE_THRESHOLDS]
     mean = matched * (1 / (power + 0.3 * stiffnesses[0] * roughness))
     for threshold, stiffness in zip(EDGE_THRESHOLDS, stiffnesses, strict=True):
@@ -85,7 +85,7 @@ def _next_kernel(
     # Blur and position are only known together. Moving the scene centres the kernel without resampling it.
     shift = op.shift_spectrum(centroid(kernel), shape)
     mean, spectrum = scene.mean * shift, op.kernel_spectrum(kernel, shape) * shift.conj()
-    power, roughness = abs(spectrum) ** 2, op.gradient_power(shape)
+    power, roughness = np.abs(spectrum) ** 2, op.gradient_power(shape)
 
     whitening = np.sqrt(roughness / (power + 0.04 + 2 * noise * roughness))
     residual = fft.irfft2((observed - spectrum * mean) * whitening, shape) * trusted
