@@ -48,7 +48,7 @@ def main():
     settle(window)
     page = window.page("light_field")
     choose(page.other, "Before")
-    page.view.split = 0.385
+    page.view.split = 0.235
     save(window, "light-field")
 
     window.set_theme("light")

@@ -80,7 +80,9 @@ def launch(simulated: bool, session: Path | None) -> tuple["QApplication", "Wind
         for module in progress.track(_LIBRARY, "Loading the library"):
             importlib.import_module(module)
 
-    desk.jobs.start("devices", "Starting", load, loaded)
+    # Opening a page now would import the same modules from two threads.
+    window.set_usable(False)
+    desk.jobs.start("devices", "Starting", load, loaded, ended=lambda: window.set_usable(True))
     return application, window
 
 

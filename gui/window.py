@@ -98,6 +98,11 @@ class Window(QMainWindow):
             with self.desk.refusals():
                 page.take(subject)
 
+    def set_usable(self, usable: bool) -> None:
+        for part in (self.menuBar(), self.centralWidget()):
+            part.setEnabled(usable)
+        self.setAcceptDrops(usable)
+
     def build_pages(self) -> None:
         """Build the rest one at a time while nothing runs, so that none is built in the middle of a run."""
         if waiting := [name for name in PAGES if name not in self._pages and not self._closing]:

@@ -31,6 +31,10 @@ _CURES = {
     r"--scale-exposures": '"Allow different exposures"',
     r"set lens\.focus_m in the settings, or pass --focus-m": "enter it on the Rig page",
     r"with `rig camera use --folder FOLDER`": "in the settings on the Rig page",
+    r"\bfocus_m was": "the focus in metres was",
+    r"\bf_number was": "the f-number was",
+    r"\bpupil_px was": "the pupil's place was",
+    r"\b(grey|frame)_(gap|shape) was": r"the \1 \2 was",
     r"use --replace": "delete it first",
     r"`rig lcd flash`": '"Install firmware" on the Rig page',
 }

@@ -125,12 +125,12 @@ class GphotoCamera:
     def close(self) -> None:
         if self._previewing and self._process.running:
             with suppress(DeviceError):
-                self._end_live_view()
+                self.end_live_view()
         self._process.close()
 
     def _prepare(self) -> None:
         """Put back what a reconnection, the live view or a hand on the dials may have changed."""
-        self._end_live_view()
+        self.end_live_view()
         self.select_raw()
         self._apply(self._held)
         widgets = self._read("target", "focus_on_capture")
@@ -139,7 +139,7 @@ class GphotoCamera:
         if "focus_on_capture" in widgets and "Off" in widgets["focus_on_capture"].choices:
             self._choose("focus_on_capture", widgets["focus_on_capture"], "Off")
 
-    def _end_live_view(self) -> None:
+    def end_live_view(self) -> None:
         widget = self._read("live_view").get("live_view")
         if widget is not None and (self._previewing or widget.value == "1"):
             self._call("write", widget.name, 0)

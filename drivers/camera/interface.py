@@ -65,3 +65,11 @@ class SelectsRaw(Protocol):
 
     def select_raw(self) -> None:
         """Switch to RAW without a JPEG, and read it back."""
+
+
+@runtime_checkable
+class EndsLiveView(Protocol):
+    """The extra ability of a camera whose live view stays on after `preview`, warming its sensor."""
+
+    def end_live_view(self) -> None:
+        """Lower the mirror. Doing so twice is harmless."""

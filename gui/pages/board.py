@@ -161,7 +161,7 @@ class BoardPanel(QWidget):
             )
 
     def _store_set(self) -> None:
-        name, (masks, _) = self.name.value(), self._selection()
+        name, (masks, _) = self.name.value() or "set", self._selection()
         self._on_board(
             "Storing a set",
             lambda bench, board: store_set(

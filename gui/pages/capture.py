@@ -63,7 +63,10 @@ class CapturePage(Page):
             "Wait after the present shot, or go on.",
         )
         self.resume_button = button(
-            "Resume", self._resume, "Finish this session from its first missing shot.", primary=True
+            "Resume",
+            self._resume,
+            "Finish this session from its first missing shot. It needs the rig.",
+            primary=True,
         )
         self._restart_button = button(
             "Restart set",
@@ -253,13 +256,13 @@ class CapturePage(Page):
         )
         self._set, self._unfinished = None, False
         if session:
-            self.desk.jobs.newest(self.summary, lambda: _review(session), self._show_review)
+            self.desk.jobs.newest(self.summary, lambda: _review(session), partial(self._show_review, session))
         else:
             self.filmstrip.show_set(None)
 
-    def _show_review(self, review: tuple[dict[int, str], str, str, bool]) -> None:
-        sets, words, tone, self._unfinished = review
-        if self.job is None:
+    def _show_review(self, session: Session, review: tuple[dict[int, str], str, str, bool]) -> None:
+        if self.job is None and session is self.desk.session:
+            sets, words, tone, self._unfinished = review
             self.sets.offer(sets)
             self.sets.set_value(max(sets, default=None))
             self.summary.say(words if len(words) < 260 else f"{words[:240]}… See the report.", tone)

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QPushButton
 from gui.desk import Desk
 from gui.pages.exporting import export_depth
 from gui.pages.page import Page, tabs
-from gui.pages.processing_form import CURVE_TIP, CURVES, RegionTick, suspect_field
+from gui.pages.processing_form import CURVE_TIP, CURVES, RegionTick, set_choices, suspect_field
 from gui.widgets import dialogs
 from gui.widgets.controls import Line, Segments, button, column, heading, note, row, side_panel
 from gui.widgets.fields import Choice, Form, Number, Slider, Tick
@@ -23,7 +23,6 @@ from rig.depth.strokes import Stroke
 from rig.processing.coded import Sources
 from rig.processing.depth import StoredDepth, list_depth_results, process_depth
 from rig.processing.depth_edits import parameters_of, set_number_of, with_strokes
-from rig.processing.looks import frame_shape
 from rig.processing.recent import new_folder
 from rig.processing.viewing import DepthViewer
 from rig.progress import Progress
@@ -112,7 +111,7 @@ class DepthPage(Page):
 
     def refresh(self) -> None:
         idle, shown = not self.desk.jobs.busy("processing"), self.viewer is not None
-        self.estimate_button.setEnabled(idle and self.options["set_number"].value() is not None)
+        self.estimate_button.setEnabled(idle and self.options["set_number"].count() > 0)
         self.result.setEnabled(bool(self._stored))
         for control in (self.mode, self.lens, self.tool, self.brush, self.export_button):
             control.setEnabled(shown)
@@ -189,7 +188,7 @@ class DepthPage(Page):
         with self.desk.refusals():
             numbers = [one.number for one in session.sets if one.record.kind == "coded"] if session else []
             self._stored = {one.folder: one for one in list_depth_results(session.folder)} if session else {}
-        self.options["set_number"].offer({number: f"Set {number}" for number in reversed(numbers)})
+        self.options["set_number"].offer(set_choices(numbers))
         self.result.offer({folder: describe(stored) for folder, stored in self._stored.items()})
         self._clear('This session has no depth yet. Press "Estimate".' if numbers else _NO_SESSION)
         if self._stored:
@@ -308,7 +307,7 @@ class DepthPage(Page):
         assert session
 
         def work(progress: Progress) -> list[StoredDepth]:
-            crop = region.of(frame_shape(session.shot_set(options["set_number"]))) if region else None
+            crop = region.of_set(session, "coded", options["set_number"]) if region else None
             return process_depth(session, psf=banks, crop=crop, progress=progress, **options)
 
         self.desk.tell("")

@@ -141,9 +141,11 @@ class ImportDialog(QDialog):
         self.message.say("Choose the pictures and their masks. The pairing will appear here." * shots)
         if shots and folder and masks:
             pair = partial(pair_pictures, folder, masks, **dict(zip(_FILES[2:], extras, strict=True)))
-            self._desk.jobs.newest(
-                self, pair, self._paired, lambda error: self.message.say(explain(error), "bad")
-            )
+            self._desk.jobs.newest(self, pair, self._paired, self._unpaired)
+
+    def _unpaired(self, error: Exception) -> None:
+        self._show(None)
+        self.message.say(explain(error), "bad")
 
     def _paired(self, pairing: Pairing) -> None:
         def read(progress: Progress) -> None:

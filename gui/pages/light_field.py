@@ -23,7 +23,7 @@ from rig import display
 from rig.arrays import Floats
 from rig.errors import RigError
 from rig.processing.lightfield import process
-from rig.processing.looks import before_deblurring, deblurred_picture, frame_shape
+from rig.processing.looks import before_deblurring, deblurred_picture
 from rig.processing.opening import open_light_field
 from rig.processing.rendering import PictureMaker
 from rig.processing.results import Result, list_results
@@ -46,6 +46,7 @@ class LightFieldPage(Page):
         """What is shown: a result, a folder of views, or a picture's path."""
         self._reading: dict[str, Any] = {}
         self._original: FieldViewer | None = None
+        self._opening = Progress()
         self.stage = FieldStage(desk.jobs)
         self.view = self.stage.view
         self.result, self.other = Choice(hint="No stored result"), Choice()
@@ -115,7 +116,7 @@ class LightFieldPage(Page):
     def refresh(self) -> None:
         viewer, idle = self.view.viewer, not self.desk.jobs.busy("processing")
         several = bool(viewer and max(viewer.field.grid) > 1)
-        self.process_button.setEnabled(idle and self.options.fields["set_number"].value() is not None)
+        self.process_button.setEnabled(idle and self.options.fields["set_number"].count() > 0)
         self.result.setEnabled(bool(self._results))
         for control in (self.export_button, self._stack_button, self.lens):
             control.setEnabled(several)
@@ -192,13 +193,21 @@ class LightFieldPage(Page):
                 self._show(viewer)
 
         def failed(error: Exception) -> None:
-            self.stage.show_nothing(explain(error))
+            if source is self._source:
+                self.stage.show_nothing(explain(error))
 
         def load(progress: Progress) -> FieldViewer:
             opened = open_light_field(source, progress=progress.part(0, 0.5), **reading or {})
             return FieldViewer(opened, progress=progress.part(0.5, 1))
 
-        self.desk.jobs.start("drawing", "Opening", load, show, failed=failed)
+        def ended() -> None:
+            if source is self._source and self.view.viewer is None and self.view.empty == "Opening…":
+                self.stage.show_nothing("Opening was cancelled.")
+
+        self._opening.cancel()
+        self._opening = self.desk.jobs.start(
+            "drawing", "Opening", load, show, failed=failed, ended=ended
+        ).progress
 
     def _show(self, viewer: FieldViewer, original: FieldViewer | None = None) -> None:
         source, field, self._original = self._source, viewer.field, original
@@ -286,7 +295,7 @@ class LightFieldPage(Page):
         assert session
 
         def work(progress: Progress) -> list[Result]:
-            crop = region.of(frame_shape(session.shot_set(options["set_number"]))) if region else None
+            crop = region.of_set(session, "light-field", options["set_number"]) if region else None
             return process(session, crop=crop, progress=progress, **options)
 
         with self.desk.refusals():

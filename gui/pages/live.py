@@ -171,6 +171,9 @@ class LivePage(Page):
             self.start_button.setText("Stop live view")
 
     def _stop(self) -> None:
+        if self._timer.isActive() and self.desk.station.connected:
+            # A camera that has gone is reported by the rig's status, so not again from here.
+            self.desk.station.run("", lambda bench, _: live.end_live_view(bench), failed=lambda _: None)
         self._timer.stop()
         self.start_button.setText("Start live view")
         if self._fetching:

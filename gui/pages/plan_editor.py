@@ -179,6 +179,7 @@ class PlanEditor(QWidget):
         if kind in ("light-field", "coded") and step["source"] == "editor":
             masks = self._desk.masks(kind)
             detail = f"{counted(len(masks), 'mask')}, {masks.grid.rows} × {masks.grid.cols}"
+            detail += ", per colour" * (kind == "coded" and self._desk.scheme is Scheme.PER_CHANNEL)
         elif kind == "repeat":
             detail = f"{counted(len(step['steps']), 'step')}, {step['times']} times"
         else:

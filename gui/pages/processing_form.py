@@ -17,6 +17,12 @@ CURVES = {None: "As the files say", "linear": "Linear", "srgb": "sRGB"}
 CURVE_TIP = "How the codes of PNG, JPEG and integer TIFF files relate to light. RAW files need none."
 
 
+def set_choices(numbers: list[int]) -> dict[int | None, str]:
+    """Name the sets, the latest first."""
+    choices: dict[int | None, str] = {number: f"Set {number}" for number in reversed(numbers)}
+    return choices | ({None: "Every set"} if len(numbers) > 1 else {})
+
+
 def suspect_field() -> tuple[str, Field, str]:
     return (
         "",
@@ -99,7 +105,7 @@ class ProcessingForm(QWidget):
         return self._region.region
 
     def offer(self, set_numbers: list[int]) -> None:
-        self.fields["set_number"].offer({number: f"Set {number}" for number in reversed(set_numbers)})
+        self.fields["set_number"].offer(set_choices(set_numbers))
 
     def values(self) -> dict[str, Any]:
         """Return the keywords for `process`."""

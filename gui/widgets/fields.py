@@ -68,13 +68,14 @@ class Choice(QComboBox):
     def offer(self, choices: Mapping[Any, str]) -> None:
         """Replace the choices, keeping the present one if it is among them."""
         if list(choices.items()) != list(self._choices.items()):
-            present, self._choices = self.value(), dict(choices)
+            present = [self.value()] if self.currentIndex() >= 0 else []
+            self._choices = dict(choices)
             with QSignalBlocker(self):
                 self.clear()
                 self.addItems(list(choices.values()))
                 self.setCurrentIndex(0)
-            if present in choices:
-                self.set_value(present)
+            if present and present[0] in choices:
+                self.set_value(present[0])
 
     def value(self) -> Any:
         return list(self._choices)[self.currentIndex()] if self.currentIndex() >= 0 else None

@@ -94,7 +94,10 @@ class _CardPainter(QStyledItemDelegate):
         painter.drawRoundedRect(box, 4, 4)
         left, top = box.left() + 6, box.top() + 6
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        painter.drawImage(fitted(card.mask.size(), QRectF(left, top, 36, 36)), card.mask)
+        painter.drawImage(mask_box := fitted(card.mask.size(), QRectF(left, top, 36, 36)), card.mask)
+        painter.setPen(outline(theme.colour("faint"), 1))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.drawRect(mask_box)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         if not card.frame.isNull():
             painter.drawImage(fitted(card.frame.size(), QRectF(left + 41, top, 90, 64)), card.frame)

@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QGuiApplication,
     QIcon,
     QImage,
     QMouseEvent,
@@ -61,7 +62,7 @@ def fitted(size: QSize | QSizeF, within: QRectF) -> QRectF:
 
 def outline(colour: QColor | str, width: float = 1.5) -> QPen:
     """Return a pen whose width does not change with the zoom."""
-    pen = QPen(QColor(colour), width)
+    pen = QPen(QColor(colour), width * QGuiApplication.primaryScreen().devicePixelRatio())
     pen.setCosmetic(True)
     return pen
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from gui import theme
 from gui.widgets.controls import Line, column
+from gui.widgets.pictures import outline
 from rig.arrays import Floats
 
 Values = Sequence[float] | Floats
@@ -40,7 +41,7 @@ class Plot(QWidget):
             self.axes.setLabel(side, html.escape(text))  # pyqtgraph's labels are HTML
 
     def line(self, x: Values, y: Values, colour: str = "#4a8ff0") -> None:
-        self.axes.plot(np.asarray(x), np.asarray(y), pen=pg.mkPen(colour, width=1.5), antialias=True)
+        self.axes.plot(np.asarray(x), np.asarray(y), pen=outline(colour), antialias=True)
 
     def points(self, x: Values, y: Values, colour: str = "#4a8ff0") -> None:
         self.axes.plot(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from drivers.camera.interface import EndsLiveView
 from drivers.errors import TransientError
 from drivers.lcd.interface import CLEAR, Bitmap
 from rig import bayer, display
@@ -89,6 +90,11 @@ def open_live_picture(bench: Bench) -> Integers:
     if bench.lcd and ((shown := bench.lcd.shown) is None or (shown != CLEAR).any()):
         bench.lcd.show(np.full(bench.lcd.mounting.shape, CLEAR, np.uint8))
     return live_picture(bench)
+
+
+def end_live_view(bench: Bench) -> None:
+    if isinstance(bench.camera, EndsLiveView):
+        bench.camera.end_live_view()
 
 
 def loupe_region(shape: tuple[int, ...], point: tuple[float, float]) -> Region:

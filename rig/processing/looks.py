@@ -21,7 +21,7 @@ from rig.lightfield.reconstruct import reconstruct
 from rig.picture import Region
 from rig.processing.lightfield import process
 from rig.processing.results import RECORD_FILE, Result
-from rig.processing.sets import describe_set, inputs_digest
+from rig.processing.sets import describe_set, inputs_digest, sets_of_kind
 from rig.progress import UNWATCHED, Progress
 from rig.restore.deblur import Method, deblur
 from rig.store.inputs import flat_calibration, light_field_exposures
@@ -49,8 +49,12 @@ class Shares(NamedTuple):
         top, left = min(self.top * shape[0], shape[0] - height), min(self.left * shape[1], shape[1] - width)
         return Region(int(top) // 2 * 2, int(left) // 2 * 2, height, width)
 
+    def of_set(self, session: Session, kind: str, set_number: int | None) -> Region:
+        """Return the rectangle in the frames of a set, or with None of the first set of this kind."""
+        return self.of(_frame_shape(sets_of_kind(session, kind, set_number)[0]))
 
-def frame_shape(shot_set: ShotSet) -> tuple[int, int]:
+
+def _frame_shape(shot_set: ShotSet) -> tuple[int, int]:
     record = shot_set.record
     if record.conditions and record.conditions.frame_shape:
         return record.conditions.frame_shape
@@ -67,7 +71,7 @@ def quick_look(
     The views as first separated, still noisy and with no disparity, are reported as a preview.
     """
     shot_set = session.shot_set(set_number)
-    calibration, shape = flat_calibration(shot_set), frame_shape(shot_set)
+    calibration, shape = flat_calibration(shot_set), _frame_shape(shot_set)
     flat = calibration.record.flat if calibration else None
     top, left, height, width = within.of(shape) if within else flat.region if flat else (0, 0, *shape)
     rows, cols = min(height, QUICK_SIDE_PX), min(width, QUICK_SIDE_PX)

@@ -97,9 +97,9 @@ class FieldViewer:
 
     def describe_pixel(self, y: int, x: int) -> str:
         """Say what is known of a pixel of the centre view."""
-        confidence = self.field.confidence
+        disparity, confidence = self.field.disparity, self.field.confidence
         known = confidence is None or confidence[y, x] >= KNOWN_CONFIDENCE
-        found = self.describe(float(self._whole.disparity[y, x])) if known else "uncertain"
+        found = self.describe(float(disparity[y, x])) if known and disparity is not None else "uncertain"
         return f"x {x}, y {y} of the centre view: disparity {found}"
 
     def sheet(self) -> Integers:
