@@ -12,7 +12,7 @@ import typer
 from drivers.camera.interface import Exposure, SelectsRaw
 from drivers.errors import Unsupported
 from rig import atomic
-from rig.cli.masks import require_new
+from rig.cli.console import require_new
 from rig.errors import RigError
 from rig.units import format_seconds, parse_seconds
 

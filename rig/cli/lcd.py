@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drivers.errors import Unsupported
-from rig.cli.masks import require_new
+from rig.cli.console import require_new
 from rig.errors import RigError
 
 if TYPE_CHECKING:
