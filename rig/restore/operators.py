@@ -20,7 +20,8 @@ def kernel_spectrum(kernel: Floats, shape: tuple[int, ...]) -> Spectrum:
         (np.arange(taps) - taps // 2) % side for taps, side in zip(kernel.shape[-2:], shape[-2:], strict=True)
     )
     plane = np.zeros((*kernel.shape[:-2], *shape[-2:]), np.float32)
-    np.add.at(plane, (..., rows[:, None], cols), kernel.astype(np.float32))
+    places: Any = ..., rows[:, None], cols
+    np.add.at(plane, places, kernel.astype(np.float32))
     return fft.rfft2(plane)
 
 

@@ -65,7 +65,7 @@ def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> F
     cost, std = best_width(gaussian, 0.4, max(3, spread), 7)
     choices = [
         _Choice(spectrum.cost(kernels.no_blur()) + NO_BLUR_COST, kernels.no_blur()),
-        _Choice(cost, gaussian(_agreed_width(std, free_form))),
+        _Choice(cost + _overreach_cost(std, spread), gaussian(_agreed_width(std, free_form))),
     ]
     for floor in (0, 0.1, 0.2):
         trimmed = kernels.centred(
@@ -94,11 +94,21 @@ def unless_refuted(stack: Patches, kernel: Floats, start_afresh: Callable[[], Fl
 
 def _agreed_width(spectral_std: float, free_form: Floats) -> float:
     """Meet the edges halfway if they find a narrower Gaussian: a soft scene misleads the spectrum."""
-    from_edges = min(
+    from_edges: float = min(
         [spectral_std * percent / 100 for percent in range(85, 101)],
-        key=lambda std: np.sum((kernels.gaussian_kernel(std**2, len(free_form)) - free_form) ** 2),
+        key=lambda std: float(np.sum((kernels.gaussian_kernel(std**2, len(free_form)) - free_form) ** 2)),
     )
     return math.sqrt(spectral_std * from_edges)
+
+
+def _overreach_cost(gaussian_std: float, edge_spread: float) -> float:
+    """Where noise hides a disc's or a box's zeros, a much wider Gaussian has the same spectrum.
+
+    The edges tell them apart, unless their kernel is so small that noise may have shrunk it.
+    """
+    if edge_spread < 1.2:
+        return 0
+    return min(20 * math.log(max(gaussian_std / edge_spread, 1)), HARD_EDGE_COST)
 
 
 def _free_form_cost(kernel: Floats) -> float:
