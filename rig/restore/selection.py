@@ -94,11 +94,9 @@ def unless_refuted(stack: Patches, kernel: Floats, start_afresh: Callable[[], Fl
 
 def _agreed_width(spectral_std: float, free_form: Floats) -> float:
     """Meet the edges halfway if they find a narrower Gaussian: a soft scene misleads the spectrum."""
-    from_edges: float = min(
-        [spectral_std * percent / 100 for percent in range(85, 101)],
-        key=lambda std: float(np.sum((kernels.gaussian_kernel(std**2, len(free_form)) - free_form) ** 2)),
-    )
-    return math.sqrt(spectral_std * from_edges)
+    widths = spectral_std * np.linspace(0.85, 1, 16)
+    misfits = [np.sum((kernels.gaussian_kernel(std**2, len(free_form)) - free_form) ** 2) for std in widths]
+    return math.sqrt(spectral_std * widths[np.argmin(misfits)])
 
 
 def _overreach_cost(gaussian_std: float, edge_spread: float) -> float:
