@@ -118,6 +118,6 @@ def _free_form_cost(kernel: Floats) -> float:
     return (
         FREE_FORM_COST
         + COST_PER_WIDE_TAP * max(len(kernel) - COMPACT_TAPS, 0)
-        + COST_PER_HAZY_TAP * max(np.count_nonzero(hazy) - len(kernel), 0)
+        + COST_PER_HAZY_TAP * max(int(hazy.sum()) - len(kernel), 0)
         - LOPSIDED_CREDIT * credit
     )
