@@ -31,6 +31,6 @@ def measurable(shots: Shots) -> Floats:
     # The root keeps one strong edge from vouching for all that is near it.
     contrast = nearby(np.mean(np.square(curvatures), axis=0) ** 0.25, NEIGHBOURHOOD_BLOCKS) ** 4 / of_noise
     textured = np.clip((contrast - 0.8) / 1.2, 0, 1)
-    clipped = (~shots.usable.all((0, 1))).astype(np.float32)
+    clipped = shots.clipped()
     unclipped = np.clip(1 - 4 * nearby(in_blocks(clipped), 1.5), 0, 1)
     return cv2.resize(textured * unclipped, shots.shape[::-1]) * (1 - clipped)

@@ -5,7 +5,8 @@ frequencies that the kernel cannot pass, and the edges ring. Three Gaussian prio
 see this at different frequencies and contrasts.
 """
 
-from itertools import product, zip_longest
+from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -24,7 +25,8 @@ from rig.restore.tiles import in_parallel
 CELL = 4
 PRIORS = ((2e-4, 1, 5e-4), (4e-3, 2, 3e-3), (2e-2, 1, 3e-2))  # the arguments of `Blur.wiener`
 FILTER_SIDE = 128
-TILE_CORE = 192
+TILE_CORE = 256
+DEPTHS_HELD = 45
 MARGIN = 32
 FADE = 16
 SCENE_MEASURES, RESIDUAL_MEASURES = 6, 3
@@ -52,24 +54,31 @@ def measure_cues(shots: Shots, progress: Progress = UNWATCHED) -> Cues:
         max(-(-side // (32 * -(-side // TILE_CORE))) * 32, FILTER_SIDE - 2 * MARGIN) for side in shots.shape
     ]
     tile = core[0] + 2 * MARGIN, core[1] + 2 * MARGIN
-    designs = in_parallel(lambda kernels: _design(shots, kernels, tile), shots.kernels, progress)
-    measures = np.empty((len(designs), *cells, MEASURES), np.int16)
-    residuals = len(shots.samples) * shots.samples.shape[1]
+    depths, residuals = len(shots.kernels), len(shots.samples) * shots.samples.shape[1]
+    measures, traits = np.empty((depths, *cells, MEASURES), np.int16), []
+    corners = list(product(range(0, shots.shape[0], core[0]), range(0, shots.shape[1], core[1])))
 
-    def measure(corner: tuple[int, int]) -> None:
+    def measure(filters_by_depth: dict[int, Spectrum], corner: tuple[int, int]) -> None:
         observed = wiener.observe(faded_tile(shots, corner, tile), shots.pattern)
         top, left = corner[0] // CELL, corner[1] // CELL
-        for depth, (filters, _) in enumerate(designs):
+        for depth, filters in filters_by_depth.items():
             progress.check()
             out = measures[depth, top : top + core[0] // CELL, left : left + core[1] // CELL]
             packed = fft.ifft2(wiener.apply(filters, observed), overwrite_x=True)
             planes = [part for pair in packed for part in (pair.real, pair.imag)]
             out[:] = _log_energies(planes, residuals, len(shots.colours) - 1, *out.shape[:2])
 
-    corners = product(*(range(0, side, step) for side, step in zip(shots.shape, core, strict=True)))
-    in_parallel(measure, corners, progress, "Trying each depth")
-    traits = np.array([traits for _, traits in designs])
-    rank = np.linspace(-1, 1, len(traits))
+    # The filters grow with the square of the number of pictures, so only some depths' are held at a time.
+    batch = max(2, DEPTHS_HELD // residuals**2)
+    for first in range(0, depths, batch):
+        part = progress.part(first / depths, min(first + batch, depths) / depths)
+        designs = in_parallel(
+            lambda each: _design(shots, each, tile), shots.kernels[first : first + batch], part
+        )
+        traits += [design[1] for design in designs]
+        held = {depth: design[0] for depth, design in enumerate(designs, first)}
+        in_parallel(partial(measure, held), corners, part, "Trying each depth")
+    rank = np.linspace(-1, 1, depths)
     return Cues(measures, np.column_stack([traits, rank]).astype(np.float32), _context(shots, cells))
 
 
@@ -84,7 +93,7 @@ def kernel_radius_px(kernels: Floats) -> Floats:
 def _design(shots: Shots, kernels: Floats, tile: tuple[int, int]) -> tuple[Spectrum, list[float]]:
     """Return one depth's filters, two real outputs to each complex one, and its traits."""
     blur = wiener.Blur(kernels, shots.colours, shots.pattern, (FILTER_SIDE, FILTER_SIDE))
-    outputs, chroma, traits = [], [], []
+    outputs, chroma, traits = [], list[Spectrum](), []
     for prior in PRIORS:
         scene, residual, log_determinant = blur.wiener(*prior)
         outputs += [scene[0], *residual]
@@ -100,7 +109,8 @@ def _design(shots: Shots, kernels: Floats, tile: tuple[int, int]) -> tuple[Spect
         np.zeros(((len(outputs) + 1) // 2, len(outputs[0]), *tile), np.complex64),
         FILTER_SIDE // 2,
     )
-    for padded, real, imaginary in zip_longest(filters, outputs[::2], outputs[1::2], fillvalue=0):
+    outputs += [np.zeros_like(outputs[0])] * (len(outputs) % 2)
+    for padded, real, imaginary in zip(filters, outputs[::2], outputs[1::2], strict=True):
         taps = fft.ifft2(real + 1j * imaginary, overwrite_x=True)
         taps *= np.float32(1 / shots.noise)
         columns = np.zeros((len(taps), tile[0], FILTER_SIDE), np.complex64)
@@ -137,7 +147,7 @@ def _log_energies(planes: list[Floats], residuals: int, chromas: int, height: in
     for _ in PRIORS:
         energies.append(_cell_energies(next(remaining))[1:])
         energies.append(
-            sum(_cell_energies(next(remaining))[:RESIDUAL_MEASURES] for _ in range(residuals)) / residuals
+            np.mean([_cell_energies(next(remaining))[:RESIDUAL_MEASURES] for _ in range(residuals)], axis=0)
         )
     colour = sum(
         (_cell_energies(next(remaining)) for _ in range(chromas)), np.zeros((7, height, width), np.float32)
@@ -192,7 +202,7 @@ def _context(shots: Shots, cells: list[int]) -> Floats:
 
     down, across = (np.exp(-np.minimum(np.arange(side), np.arange(side)[::-1]) / 4) for side in cells)
     maps = [
-        per_cell((~shots.usable.all((0, 1))).astype(np.float32)),
+        per_cell(shots.clipped()),
         np.sqrt(np.clip(per_cell(shots.samples[0].mean(0)), 0, 4)),
         np.maximum.outer(down, across),
         np.log(shots.noise / 0.004) / 2,

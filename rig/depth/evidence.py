@@ -1,5 +1,6 @@
 """How likely each depth is in each small cell, from the picture near that cell alone."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -16,6 +17,8 @@ from rig.restore.tiles import Tile, in_parallel, split
 
 TILE_CELLS, MARGIN_CELLS = 144, 16
 WIDEST_RADIUS_PX = 15  # that of a square 37 px across
+DECOY_SCALES = (1.2, 1.5)
+DECOY_PRIOR = 0.3  # against a depth of the bank
 
 
 class Evidence(NamedTuple):
@@ -26,9 +29,42 @@ class Evidence(NamedTuple):
 
 
 def weigh_depths(shots: Shots, progress: Progress = UNWATCHED) -> Evidence:
-    factor = min(
-        int(np.ceil(kernel_radius_px(shots.kernels).max() / WIDEST_RADIUS_PX)), min(shots.shape) // MIN_SIDE
+    """Weigh the bank's depths, and some decoys beyond them.
+
+    A blur wider than any in the bank can pass for a narrow one on a faint texture. Enlarged copies of the
+    widest kernels catch it instead, and their share goes to that end of the range as a misfit.
+    """
+    radii = kernel_radius_px(shots.kernels).max((1, 2))
+    widths = [(0, 0)] * 3 + [(shots.kernels.shape[-1] // 4 + 1,) * 2] * 2
+    kernels = np.pad(shots.kernels, widths)
+    before, after = (
+        [_enlarged(kernels[end], scale) for scale in DECOY_SCALES if radii[end] > max(radii.max() / 2, 1.5)]
+        for end in (0, -1)
     )
+    kernels = np.array([*before[::-1], *kernels, *after])
+    odds, misfit = _weigh_at_any_width(
+        replace(shots, kernels=kernels, depths_m=1.0 + np.arange(len(kernels))), radii.max(), progress
+    )
+    nearer, within, farther = np.split(odds, [len(before), len(odds) - len(after)])
+    nearer, farther, inside = DECOY_PRIOR * nearer.sum(0), DECOY_PRIOR * farther.sum(0), within.sum(0)
+    within[0] += nearer
+    within[-1] += farther
+    total = inside + nearer + farther
+    within /= total
+    return Evidence(within, 1 - (1 - misfit) * inside / total)
+
+
+def _enlarged(kernels: Floats, scale: float) -> Floats:
+    """Return (..., K, K) kernels as they would be further from focus. Pinholes stay as they are."""
+    places = np.arange(kernels.shape[-1]) - kernels.shape[-1] // 2
+    spread = np.maximum(1 - np.abs(places[:, None] / scale - places), 0)
+    enlarged = spread @ kernels @ spread.T
+    enlarged /= enlarged.sum((-2, -1), keepdims=True)
+    return np.where(kernel_radius_px(kernels)[..., None, None] > 1, enlarged, kernels).astype(np.float32)
+
+
+def _weigh_at_any_width(shots: Shots, radius_px: float, progress: Progress) -> Evidence:
+    factor = min(int(np.ceil(radius_px / WIDEST_RADIUS_PX)), min(shots.shape) // MIN_SIDE)
     if factor <= 1:
         return _weigh(shots, progress)
     odds, misfit = _weigh(_binned(shots, factor), progress)
@@ -53,7 +89,7 @@ def _binned(shots: Shots, factor: int) -> Shots:
         )
 
     pixels = [shrunk(bands) for bands in shots.demosaicked()]
-    clipped = shrunk(np.float32(~shots.usable.all((0, 1)))[None]) > 0
+    clipped = shrunk(shots.clipped()[None]) > 0
     kernels = (overlap @ shots.kernels @ overlap.T).swapaxes(0, 1)
     return gather_shots(
         [Picture(each, np.broadcast_to(clipped, each.shape)) for each in pixels],

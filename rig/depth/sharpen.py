@@ -25,7 +25,8 @@ LAST_DENOISING = 4  # times the noise
 PULL = 0.1  # how firmly a fit stays with the denoised scene
 CHROMA_FREEDOM = 0.3  # the variance of a change in colour, against that of one in brightness
 MODEL_ERROR = 0.002  # of white: what even a good kernel gets wrong
-DEVELOPED_ERROR = 0.007  # demosaicking and JPEG add errors that do not show as white noise
+# Demosaicking and JPEG add errors that do not show as white noise.
+DEVELOPED_PULL, DEVELOPED_ERROR = 0.25, 0.006
 ERROR_PER_LEVEL = 0.008  # of white, for each step of depth that varies nearby
 MISFIT_WEIGHT = 5
 SNAP = 0.25  # a level this near a calibrated one is taken for it, which saves a layer
@@ -69,14 +70,15 @@ def _solve(shots: Shots, levels: Floats, progress: Progress) -> Floats:
     levels = np.where(np.abs(levels - np.rint(levels)) < SNAP, np.rint(levels), levels)
     levels = np.pad(levels, [(border, border + side % 2) for side in shots.shape], "edge")
     fitter, scene = _Fitter(wide, levels, progress), wide.demosaicked().mean(0)
-    noise = float(np.hypot(shots.noise, MODEL_ERROR if shots.pattern else DEVELOPED_ERROR))
+    pull, error = (PULL, MODEL_ERROR) if shots.pattern else (DEVELOPED_PULL, DEVELOPED_ERROR)
+    noise = float(np.hypot(shots.noise, error))
     mean, square = (cv2.GaussianBlur(levels**power, (0, 0), 4) for power in (1, 2))
     doubt = noise**2 + ERROR_PER_LEVEL**2 * np.maximum(square - mean**2, 0)
     misfit = np.zeros_like(doubt)
     for strength in np.geomspace(
         max(FIRST_DENOISING, LAST_DENOISING * noise), LAST_DENOISING * noise, ROUNDS
     ):
-        slack = (doubt + MISFIT_WEIGHT * misfit) * np.float32(PULL / strength**2)
+        slack = (doubt + MISFIT_WEIGHT * misfit) * np.float32(pull / strength**2)
         fitted, misses = fitter.fit(scene, slack)
         misfit = np.maximum(cv2.blur((misses**2).mean((0, 1)), (15, 15)) - noise**2, 0)
         components = shrink(np.tensordot(fitter.basis.T, fitted, 1), np.full((1, 1, 1), strength**2), step=4)

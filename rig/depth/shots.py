@@ -51,6 +51,10 @@ class Shots:
         window = (..., *region.slices)
         return replace(self, samples=self.samples[window], usable=self.usable[window])
 
+    def clipped(self) -> Floats:
+        """Return (H, W): 1 where any picture is clipped, and 0 elsewhere."""
+        return np.asarray(~self.usable.all((0, 1)), np.float32)
+
     def demosaicked(self) -> Floats:
         """Return (pictures, channels, H, W)."""
         if self.pattern is None:
@@ -77,7 +81,7 @@ def gather_shots(pictures: Sequence[Picture], banks: Sequence[PsfBank]) -> Shots
     sparse = np.abs(samples[0, :, ::step, ::step])
     unit = float(np.percentile(sparse, 99.5)) or float(np.abs(samples[0]).max()) or 1.0
     samples /= np.float32(unit)
-    _match_brightness(samples, usable.all(0), pattern)
+    _match_brightness(samples, np.asarray(usable.all(0)), pattern)
     noises = [
         estimate_noise(np.moveaxis(bands, 0, -1), picture.clipped, mosaic=bool(pattern))
         for bands, picture in zip(samples, pictures, strict=True)
@@ -139,7 +143,7 @@ def _match_brightness(samples: Floats, usable: Flags, pattern: str | None) -> No
     """Scale each colour of the later pictures to the first's: codes pass different amounts of light."""
     if len(samples) == 1:
         return
-    masks = _colour_planes(usable.view(np.uint8), pattern)  # type: ignore[arg-type]
+    masks = _colour_planes(usable.view(np.uint8), pattern)
     planes = [_colour_planes(bands, pattern) for bands in samples]
     sums = np.array([[(p * m).sum(dtype=float) for p, m in zip(each, masks, strict=True)] for each in planes])
     totals = sums.sum(1, keepdims=True)

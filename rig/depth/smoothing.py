@@ -40,7 +40,11 @@ def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Pr
         fine = np.stack([_per_pixel(plane, outer[2:]) for plane in odds[:, *tile.outer.slices]])
         if smoothing:
             fine = sum_within_edges(fine, _edges(_guide(shots.crop(outer))), REACH_PX)
-        fractions[inner.slices] = _fractional_level(fine[:, *Tile(outer, inner).core])
+        level = _median(fine[:, *Tile(outer, inner).core])
+        # Agreement drives the odds to one level, so what lies between comes from the cells' own.
+        offsets = _sub_steps(evidence.odds[:, *tile.outer.slices])[:, *tile.core]
+        rows, cols = np.ix_(np.arange(inner.height) // CELL, np.arange(inner.width) // CELL)
+        fractions[inner.slices] = level + offsets[level.astype(np.intp), rows, cols]
 
     in_parallel(decide, split(cells, 64, 4), progress.part(0.5, 1), "Placing depth edges")
     return Levels(fractions, certainty)
@@ -100,12 +104,10 @@ def _spread(odds: Floats, level: Floats) -> Floats:
     return np.asarray(sum(plane * np.abs(level - index) for index, plane in enumerate(odds)))
 
 
-def _fractional_level(odds: Floats) -> Floats:
-    """Return the median level, moved towards whichever neighbour is likelier."""
-    level = _median(odds)
-    below, at, above = (
-        np.take_along_axis(odds, np.clip(level + step, 0, len(odds) - 1).astype(np.intp)[None], 0)[0]
-        for step in (-1, 0, 1)
-    )
-    below, above = below * (level > 0), above * (level < len(odds) - 1)
-    return level + np.clip((above - below) / (below + at + above), -0.499, 0.499)
+def _sub_steps(odds: Floats) -> Floats:
+    """Return how far the truth lies from each level, were it the nearest, by a parabola in log odds."""
+    odds = np.stack([cv2.GaussianBlur(plane, (0, 0), 2) for plane in odds])
+    logs, offsets = np.log(odds), np.empty_like(odds)
+    offsets[1:-1] = (logs[2:] - logs[:-2]) / (2 * np.maximum(2 * logs[1:-1] - logs[2:] - logs[:-2], 1))
+    offsets[0], offsets[-1] = odds[1] / odds[:2].sum(0), -odds[-2] / odds[-2:].sum(0)
+    return np.clip(offsets, -0.49, 0.49)

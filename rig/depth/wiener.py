@@ -31,7 +31,7 @@ class Blur:
         self._transfer = _aliases(down @ kernels.astype(np.complex64) @ across.T, self._folds)
         self._sensing = np.einsum("ocb,cj->ojbc", _sampling(pattern, len(colours)), colours, order="C")
         self._variances = (colours**2).mean(0).reshape(-1, 1, 1, 1)
-        power = sum(np.ix_(*(4 * np.sin(np.pi * fft.fftfreq(side)) ** 2 for side in shape)))
+        power = np.add.outer(*(4 * np.sin(np.pi * fft.fftfreq(side)) ** 2 for side in shape))
         self._gradient_power = _aliases(power, self._folds)
 
     def wiener(self, ratio: float, order: int = 1, damping: float = 0.0) -> tuple[Spectrum, Spectrum, float]:

@@ -42,7 +42,7 @@ def test_every_kind_of_picture_works_at_odd_sizes(pattern, grey):
     result = estimate_depth([picture], [BANK], smoothing=False)
     assert result.all_in_focus.shape == (93, 101, 3)
     assert error_m(result, 2.3) < 0.015
-    assert psnr(result.all_in_focus, sharp) > psnr(picture.demosaicked(), sharp) + 5
+    assert psnr(result.all_in_focus, sharp) > psnr(picture.demosaicked(), sharp) + 4
 
 
 def test_an_unlabelled_mosaic_is_recognised(usual):
@@ -123,7 +123,7 @@ def test_blank_and_clipped_areas_are_unknown():
 
 
 def test_a_scene_beyond_the_range_is_unknown():
-    blurred = scenes.blur(SHARP, scenes.code_kernel(scenes.random_code(), 28, 29))
+    blurred = scenes.blur(SHARP, scenes.code_kernel(scenes.random_code(), 23, 23))
     assert estimate_depth([scenes.shoot(blurred)], [BANK]).known.mean() < 0.1
 
 

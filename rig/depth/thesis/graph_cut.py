@@ -13,7 +13,7 @@ MAX_NODES = 150_000
 SWEEPS = 2
 BORDER_COST_PX = 25.0  # a border across even colour costs as much as a strip this wide of changed labels
 
-_PAIRS = ((np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:]))
+_PAIRS = ((np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1, :], np.s_[1:, :]))
 
 
 def regularise(labels: Integers, image: Floats, progress: Progress = UNWATCHED) -> Integers:

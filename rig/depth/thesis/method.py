@@ -29,7 +29,7 @@ LESSON_PATCH = 72
 
 def thesis_depth(
     shots: Shots, options: ThesisOptions, smoothing: bool, progress: Progress = UNWATCHED
-) -> tuple[Integers, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """Return each pixel's index into the bank, the share of its window that agrees, and the sharp image."""
     learning = 0 if options.classifier == "error" else 0.2
     lessons = lessons_for(shots, options, progress.part(0, learning))
@@ -40,7 +40,7 @@ def thesis_depth(
         (levels == level) * cv2.blur((found == level).astype(np.float32), (WINDOW, WINDOW))
         for level in progress.part(1, 1).track(np.unique(levels), "Weighing the depths")
     )
-    return levels, np.asarray(agreement), _pasted(images, levels)
+    return levels.astype(np.float32), np.asarray(agreement), _pasted(images, levels)
 
 
 def deconvolve_at_every_depth(

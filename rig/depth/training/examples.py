@@ -76,7 +76,8 @@ def _stack_layers(image: Floats, layers: Integers, kernels: Floats) -> Floats:
     """Paint from far to near. No model of a depth edge is exact, so the network is shown a second one."""
     planes = pad(np.concatenate([image, np.ones_like(image[: kernels.shape[2]])]), SURROUND)
     layers = np.pad(layers, [(SURROUND, planes.shape[-1] - len(layers) - SURROUND)] * 2, "symmetric")
-    light = cover = np.zeros((), np.float32)
+    light: Floats = np.zeros_like(planes[:3])
+    cover: Floats = np.zeros_like(planes[3:])
     for layer in np.unique(layers)[::-1]:
         own, spectrum = planes * (layers == layer), kernel_spectrum(kernels[layer], planes.shape)
         opacity = apply_spectrum(own[3:], spectrum)
@@ -113,8 +114,8 @@ def _random_code(rng: Generator) -> Floats:
         code + code[::-1, ::-1],
         code + code[::-1] + code[:, ::-1] + code[::-1, ::-1],
     ][rng.integers(4)]
-    code = np.float32(code >= np.quantile(code, rng.uniform(0.3, 0.7) if rng.random() < 0.95 else 0))
-    fine = np.kron(code, np.ones((60 // cells,) * 2, np.float32))
+    clear = code >= np.quantile(code, rng.uniform(0.3, 0.7) if rng.random() < 0.95 else 0)
+    fine = np.kron(clear, np.ones((60 // cells,) * 2, np.float32))
     if cells > 5 and rng.random() < 0.25:
         fine *= np.hypot(*np.ix_(*[np.linspace(-1, 1, len(fine))] * 2)) <= 1
     return fine + 1e-6
@@ -130,10 +131,10 @@ def _random_aperture(rng: Generator, pictures: int, rig_pair: bool) -> Callable[
         cells = rng.normal(0, 1, (6, 6)) + np.tensordot(rng.normal(0, 0.5, 2), np.indices((6, 6)), 1)
         kind, codes = (
             np.str_("shared"),
-            [[np.float32(sign * (cells - np.median(cells)) > 0)] for sign in (1, -1)],
+            [[1.0 * (sign * (cells - np.median(cells)) > 0)] for sign in (1, -1)],
         )
     which = {"shared": [0], "chromatic": [0, 0, 0], "pinholes": [0, 0, 0], "coloured": [0, 1, 0]}[kind]
-    scales = {"pinholes": [0.02, 0.02, 1], "chromatic": 1 + rng.normal(0, 0.03, 3)}.get(
+    scales: list[float] = {"pinholes": [0.02, 0.02, 1], "chromatic": list(1 + rng.normal(0, 0.03, 3))}.get(
         kind, [1] * len(which)
     )
     diffraction_px = log_uniform(rng, 0.4, 2) if rng.random() < (0.7 if rig_pair else 0.35) else 0.01
