@@ -18,6 +18,7 @@ from rig.lightfield.cell_blur import CellOptics
 from rig.lightfield.demultiplex import Demultiplexer
 from rig.lightfield.frame_noise import estimate_frame_noise
 from rig.lightfield.joint import Restorer
+from rig.masks.sets import paper_set
 from rig.picture import Region
 from rig.processing.export import export
 from rig.processing.importing import import_pictures
@@ -144,24 +145,25 @@ def bench_quality_sharp_scenes():
     table([f"No blur (central {CROP_PX} px)", "least squares, dB", "--no-deblur", "default"], rows)
 
 
-def bench_quality_leakage():
+def leaky_psnr(truth, masks, method, with_opaque=True):
     """Closed cells pass 6%, and so does a surround of three times the grid's area that sees a wider blur."""
-    rows = []
-    for seed, case in enumerate(cases("sharp", 0, 128)):
-        masks, mean = 5 * case.matrix, case.truth.mean(axis=(0, 1))
-        leak = 0.06 * (9 * mean + 27 * ndimage.gaussian_filter(mean, (3, 3, 0)))
-        frames = (
-            np.tensordot(0.94 * np.vstack([masks, np.zeros(9)]), case.truth.reshape(9, *mean.shape), 1) + leak
-        )
-        scale = 0.95 / frames.max()
-        frames = scale * frames + np.random.default_rng(seed).normal(0, 0.0005, frames.shape)
-        results = [
-            processed(frames[:9], masks, opaque, method=method, deblur=False) / (0.94 * scale)
-            for opaque, method in ((None, "best"), (frames[9], "paper"), (frames[9], "best"))
-        ]
-        rows.append([case.scene, *(psnr(views, case.truth) for views in results)])
+    mean = truth.mean(axis=(0, 1))
+    leak = 0.06 * (9 * mean + 27 * ndimage.gaussian_filter(mean, (3, 3, 0)))
+    frames = np.tensordot(0.94 * np.vstack([masks, np.zeros(9)]), truth.reshape(9, *mean.shape), 1) + leak
+    scale = 0.95 / frames.max()
+    frames = scale * frames + np.random.default_rng(0).normal(0, 0.0005, frames.shape)
+    views = processed(frames[:9], masks, frames[9] if with_opaque else None, method=method, deblur=False)
+    return psnr(views / (0.94 * scale), truth)
+
+
+def bench_quality_leakage():
+    """With the product's well-conditioned five-of-nine masks, and with masks drawn by the paper's rule."""
+    masks, rows = np.reshape(paper_set(), (9, 9)), []
+    for case in cases("sharp", 0, 128):
+        runs = (masks, "best", False), (masks, "paper"), (masks, "best"), (5 * case.matrix, "best")
+        rows.append([case.scene, *(leaky_psnr(case.truth, *run) for run in runs)])
     rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    table(["Leakage (central 128 px)", "no opaque frame, dB", "paper", "best"], rows)
+    table(["Leakage (central 128 px)", "no opaque frame, dB", "paper", "best", "best, random masks"], rows)
 
 
 def best_single_kernel(shot_set, disparity, truth):
