@@ -63,7 +63,8 @@ class Window(QMainWindow):
         middle = row(rail, column(self.question, self.notice, self._stack, spacing=0), spacing=0)
         whole = column(self.rig_bar, middle, self.job_bar, spacing=0)
         whole.setStretch(1, 1)
-        self.setCentralWidget(framed(whole))
+        self._whole = framed(whole)
+        self.setCentralWidget(self._whole)
         self._paint_icons()
         desk.noticed.connect(self.notice.say)
         desk.page_wanted.connect(self.go)
@@ -99,8 +100,8 @@ class Window(QMainWindow):
                 page.take(subject)
 
     def set_usable(self, usable: bool) -> None:
-        for part in (self.menuBar(), self.centralWidget()):
-            part.setEnabled(usable)
+        self.menuBar().setEnabled(usable)
+        self._whole.setEnabled(usable)
         self.setAcceptDrops(usable)
 
     def build_pages(self) -> None:

@@ -214,7 +214,6 @@ class LightFieldPage(Page):
         far_px, near_px = viewer.focus_range_px
         margin_px = 0.15 * (near_px - far_px) + 0.1
         self.lens["focus_px"].span = far_px - margin_px, near_px + margin_px
-        self.view.caption = viewer.opened.description.label
         self.stage.show_field(viewer)
         self._show_kernel(field.kernel)
         others: dict[Any, str] = {None: "Nothing"}

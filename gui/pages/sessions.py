@@ -54,8 +54,9 @@ class SessionsPage(Page):
         self._name, self.facts, self.results = (
             Label(role="figure", wrap=True),
             note(),
-            QListWidget(wordWrap=True),
+            QListWidget(),
         )
+        self.results.setWordWrap(True)
         self.results.setFixedHeight(150)
         self.open_button = button(
             "Open", self._open, "Show this session, or the selected result.", primary=True

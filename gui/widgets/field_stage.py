@@ -59,6 +59,7 @@ class FieldStage(QWidget):
         self._point = QPointF(viewer.field.shape[1] / 2, viewer.field.shape[0] / 2)
         for other in (self.sheet, self.sliced, self.disparity):
             other.show_nothing("")
+            other.caption = self.view.caption = viewer.opened.description.label
         self._offer(view=True, grid=several, slices=several, disparity=viewer.field.disparity is not None)
 
     def show_nothing(self, empty: str) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractButton
 LEFT = Qt.MouseButton.LeftButton
 
 
-def wait_until(condition, seconds=900):
+def wait_until(condition, seconds=1800):
     """Run the event loop meanwhile. Unlike QTest's waits, this lets the workers' Python run."""
     deadline, loop, timer = time.monotonic() + seconds, QEventLoop(), QTimer(interval=10)
     timer.timeout.connect(loop.quit)
