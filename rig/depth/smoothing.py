@@ -14,6 +14,8 @@ from rig.progress import UNWATCHED, Progress
 from rig.restore.aggregate import Edges, steps_between_pixels, sum_within_edges
 from rig.restore.tiles import Tile, in_parallel, split
 
+FAR_BIAS = 1.0  # the network's scenes taught it that faint things are far, by about this in log odds
+WINDOW_CELLS = 14
 ROUNDS = 3
 REACH_CELLS = 12
 REACH_PX = 3
@@ -29,7 +31,14 @@ class Levels(NamedTuple):
 
 def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Progress = UNWATCHED) -> Levels:
     cells = evidence.misfit.shape
-    odds = _agreed(evidence.odds, shots, progress.part(0, 0.5)) if smoothing else evidence.odds
+    odds = (
+        evidence.odds
+        * np.exp(-FAR_BIAS * np.linspace(0, 1, len(evidence.odds), dtype=np.float32))[:, None, None]
+    )
+    odds /= odds.sum(0)
+    odds = (
+        _agreed(odds, shots, progress.part(0, 0.5)) if smoothing else _windowed(odds, progress.part(0, 0.5))
+    )
     # Neighbours that agree only by smoothing prove nothing, so certainty rests on each cell's own evidence.
     spread = _spread(evidence.odds, _median(odds)) / (0.12 * len(odds) + 0.1)
     certainty = _per_pixel(np.exp(-(spread**2)) * (1 - evidence.misfit), shots.shape)
@@ -48,6 +57,15 @@ def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Pr
 
     in_parallel(decide, split(cells, 64, 4), progress.part(0.5, 1), "Placing depth edges")
     return Levels(fractions, certainty)
+
+
+def _windowed(odds: Floats, progress: Progress) -> Floats:
+    """Let the sure cells of a wide window break ties where the texture is too faint to decide. Works in place."""
+    sureness = (0.3 + _spread(odds, _median(odds))) ** -4
+    for plane in progress.track(odds, "Weighing the depths"):
+        plane *= (cv2.GaussianBlur(plane * sureness, (0, 0), WINDOW_CELLS) + 1e-9) ** 1.5
+    odds /= odds.sum(0)
+    return odds
 
 
 def _agreed(odds: Floats, shots: Shots, progress: Progress) -> Floats:
