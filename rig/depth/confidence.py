@@ -8,7 +8,8 @@ from rig.depth.shots import Shots
 
 BLOCK = 4
 NEIGHBOURHOOD_BLOCKS = 3.0
-LEAST_NOISE = 0.002  # compression hides noise, and its artefacts are no texture
+# Demosaicking and compression hide noise, and their artefacts are no texture.
+LEAST_NOISE, LEAST_DEVELOPED_NOISE = 0.002, 0.008
 
 
 def measurable(shots: Shots) -> Floats:
@@ -27,7 +28,8 @@ def measurable(shots: Shots) -> Floats:
     curvatures = [cv2.Laplacian(in_blocks(band), -1, borderType=cv2.BORDER_REPLICATE) for band in bands]
     for curvature in curvatures:  # at the border, even smooth shading would count
         curvature[[0, -1]], curvature[:, [0, -1]] = curvature[[1, -2]], curvature[:, [1, -2]]
-    of_noise = 20 * (max(shots.noise, LEAST_NOISE) / BLOCK) ** 2
+    noise = max(shots.noise, LEAST_NOISE if shots.pattern else LEAST_DEVELOPED_NOISE)
+    of_noise = 20 * (noise / BLOCK) ** 2
     # The root keeps one strong edge from vouching for all that is near it.
     contrast = nearby(np.mean(np.square(curvatures), axis=0) ** 0.25, NEIGHBOURHOOD_BLOCKS) ** 4 / of_noise
     textured = np.clip((contrast - 0.8) / 1.2, 0, 1)

@@ -17,7 +17,7 @@ from rig.restore.tiles import Tile, in_parallel, split
 
 TILE_CELLS, MARGIN_CELLS = 144, 16
 WIDEST_RADIUS_PX = 15  # that of a square 37 px across
-DECOY_SCALES = (1.2, 1.5)
+DECOY_SCALES = (1.15, 1.32, 1.52)
 DECOY_PRIOR = 0.3  # against a depth of the bank
 
 
@@ -35,7 +35,7 @@ def weigh_depths(shots: Shots, progress: Progress = UNWATCHED) -> Evidence:
     widest kernels catch it instead, and their share goes to that end of the range as a misfit.
     """
     radii = kernel_radius_px(shots.kernels).max((1, 2))
-    widths = [(0, 0)] * 3 + [(shots.kernels.shape[-1] // 4 + 1,) * 2] * 2
+    widths = [(0, 0)] * 3 + [(shots.kernels.shape[-1] // 4 + 2,) * 2] * 2
     kernels = np.pad(shots.kernels, widths)
     before, after = (
         [_enlarged(kernels[end], scale) for scale in DECOY_SCALES if radii[end] > max(radii.max() / 2, 1.5)]

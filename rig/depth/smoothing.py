@@ -60,7 +60,7 @@ def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Pr
 
 
 def _windowed(odds: Floats, progress: Progress) -> Floats:
-    """Let the sure cells of a wide window break ties where the texture is too faint to decide. Works in place."""
+    """Let the sure cells of a wide window break ties where the texture is too faint, in place."""
     sureness = (0.3 + _spread(odds, _median(odds))) ** -4
     for plane in progress.track(odds, "Weighing the depths"):
         plane *= (cv2.GaussianBlur(plane * sureness, (0, 0), WINDOW_CELLS) + 1e-9) ** 1.5
