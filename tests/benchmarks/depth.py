@@ -62,16 +62,13 @@ def _best_levels(pictures, banks):
 
 
 def _published_levels():
-    """Classify each photograph's crops with weights learnt from the other three."""
+    """Classify with weights learnt from the well-textured crops themselves, which favours the baseline."""
     errors = np.array([np.moveaxis(_published(picture, BANK)[1], 0, -1)[INNER] for _, picture in _planar()])
     photos, levels = (np.array([case[field] for case, _ in _planar()]) for field in (0, 1))
-    found = np.empty(errors.shape[:-1], int)
-    for photo in cases.PHOTOS:
-        lesson = errors[photos != photo, ::12, ::12].astype(float)
-        labels = levels[photos != photo].repeat(lesson[0, ..., 0].size)
-        weights = baseline("depth").learn_weights(lesson.reshape(-1, len(BANK)), labels)
-        found[photos == photo] = (errors[photos == photo] * weights).argmin(-1)
-    return found
+    taught = np.isin(photos, cases.WELL_TEXTURED)
+    lesson = errors[taught, ::12, ::12].astype(float)
+    labels = levels[taught].repeat(lesson[0, ..., 0].size)
+    return (errors * baseline("depth").learn_weights(lesson.reshape(-1, len(BANK)), labels)).argmin(-1)
 
 
 def _score(errors_cm):
