@@ -44,10 +44,18 @@ def panel_pattern(name_or_picture: str, shape: tuple[int, int]) -> Bitmap:
 
 
 def store_set(
-    board: StoresMasks, name: str, masks: MaskSet, shape: tuple[int, int], replace: bool
+    board: StoresMasks,
+    name: str,
+    masks: MaskSet,
+    shape: tuple[int, int],
+    pupil_px: tuple[float, float] | None,
+    replace: bool,
 ) -> list[str]:
     """Store NAME-000, which is opaque, and then the masks from NAME-001. Return the names."""
-    bitmaps = [panel_pattern("opaque", shape), *(masks.grid.bitmap(levels, shape) for levels in masks.levels)]
+    bitmaps = [
+        panel_pattern("opaque", shape),
+        *(masks.grid.bitmap(levels, shape, pupil_px) for levels in masks.levels),
+    ]
     names = [f"{name}-{number:03}" for number in range(len(bitmaps))]
     stored = board.stored_masks()
     earlier = [old for old in stored if re.fullmatch(rf"{re.escape(name)}-\d{{3}}", old)]

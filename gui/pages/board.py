@@ -13,7 +13,7 @@ from gui.widgets.controls import button, column, heading, note, row
 from gui.widgets.fields import Choice, Form, Number, Text, Tick
 from gui.wording import counted
 from rig.acquire.bench import Bench
-from rig.acquire.live import about_pupil, mask_bitmap
+from rig.acquire.live import mask_bitmap
 from rig.errors import RigError
 from rig.masks.maskset import MaskSet
 from rig.panel_patterns import panel_pattern, store_set
@@ -165,6 +165,6 @@ class BoardPanel(QWidget):
         self._on_board(
             "Storing a set",
             lambda bench, board: store_set(
-                board, name, about_pupil(bench, masks), bench.panel.mounting.shape, False
+                board, name, masks, bench.panel.mounting.shape, bench.conditions().pupil_px, False
             ),
         )

@@ -70,13 +70,6 @@ def mask_bitmap(bench: Bench, masks: MaskSet, index: int) -> Bitmap:
     return masks.grid.bitmap(masks.levels[index], bench.panel.mounting.shape, bench.conditions().pupil_px)
 
 
-def about_pupil(bench: Bench, masks: MaskSet) -> MaskSet:
-    """Move masks so that, drawn about the panel's centre, they fall on the measured pupil."""
-    centre = np.divide(bench.panel.mounting.shape, 2)
-    moved = np.rint(np.subtract(bench.conditions().pupil_px or centre, centre)) + masks.grid.offset_px
-    return MaskSet(masks.grid.model_copy(update={"offset_px": tuple(map(int, moved))}), masks.values)
-
-
 def live_picture(bench: Bench) -> Integers:
     """Return one (H, W, 3) sRGB frame of live view."""
     picture = cv2.imdecode(np.frombuffer(bench.camera.preview(), np.uint8), cv2.IMREAD_COLOR_RGB)

@@ -153,10 +153,12 @@ class Stepper:
         bench, layout = self.bench, layout_of(step)
         conditions = self._conditions(step, layout.record, progress)
         sensor = None if layout.record.kind == "sensor" else bench.library.find("sensor", conditions)[0]
+        has_depth = bench.simulator is None or bench.simulator.scene_has_depth
         changes = {
             "step": index,
+            "cell_blur": has_depth,
             "conditions": conditions,
-            "optics": self._shooter.retrying(lambda: bench.optics, progress),
+            "optics": self._shooter.retrying(lambda: bench.optics, progress) if has_depth else None,
             "clip_level": sensor and sensor.clip_level,
             "settle_s": bench.settings.lcd.settle_s if step.settle_s is None else step.settle_s,
         }

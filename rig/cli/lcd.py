@@ -140,10 +140,12 @@ def store_set(
     """Keep an opaque frame and a mask set on the board, for shooting with its buttons."""
     from rig import panel_patterns
     from rig.files.masksets import load_mask_set
+    from rig.store.calibrations import Library
 
     mask_set = load_mask_set(masks)
     with _panel() as lcd:
-        names = panel_patterns.store_set(_board(lcd), name, mask_set, lcd.mounting.shape, replace)
+        pupil_px = Library.of_user(simulated=False).pupil_px(lcd.identity, lcd.mounting)
+        names = panel_patterns.store_set(_board(lcd), name, mask_set, lcd.mounting.shape, pupil_px, replace)
     print(f"Stored {names[0]} (opaque), then {names[1]} to {names[-1]}, and read them back.")
 
 

@@ -1,6 +1,7 @@
 """Find the blur of the views, and whether one kernel can stand for all depths."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -65,7 +66,7 @@ def estimate_blur(
         return _likeliest(views, depths, UNKNOWN_OPTICS, exposures.baseline_ratio)
     offsets = view_offsets(exposures.grid, exposures.baseline_ratio)
     pictures, noise_std = cleanest_views(brightness, covariance, offsets, depths.pixels)
-    clipped = guessed if len(pictures) == len(guessed) else guessed.any(axis=0)
+    clipped = guessed if len(pictures) == len(guessed) else np.logical_or.reduce(guessed)
     kernel = estimate_kernel(pictures, noise_std, size, progress.part(0.2, 1), clipped=clipped)
     if choice == "auto" and size is None and _blur_range(depths, (90,))[0] > TELLING_DISPARITY_PX:
         return _likeliest(views, depths, [kernel, *UNKNOWN_OPTICS], exposures.baseline_ratio)
@@ -79,7 +80,7 @@ def _blur_range(disparity: Disparity, percentiles: tuple[float, ...]) -> list[fl
 
 
 def _likeliest(
-    views: Patches, disparity: Disparity, models: list[Floats | CellOptics], baseline_ratio: float
+    views: Patches, disparity: Disparity, models: Sequence[Floats | CellOptics], baseline_ratio: float
 ) -> Floats | CellOptics:
     """Weigh the models on the spectra of the sharpest and of the softest depths."""
     costs = np.array([FIRM_EVIDENCE * isinstance(model, CellOptics) for model in models])
@@ -130,7 +131,7 @@ def _brightness(
         even = mix(np.linalg.cholesky(covariance), random.standard_normal(brightness.shape, np.float32))
         brightness += np.sqrt(np.maximum(loudest - level, 0)) * even
         covariance *= loudest
-    return brightness, ~known.all(axis=0), covariance + aliasing * np.eye(len(covariance))
+    return brightness, ~np.logical_and.reduce(known), covariance + aliasing * np.eye(len(covariance))
 
 
 def _without_colour(

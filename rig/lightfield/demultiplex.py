@@ -135,7 +135,7 @@ class Demultiplexer:
 
 def valid_pixels(known: Flags, reach_px: int) -> Flags:
     """Return (views, height, width) flags: True where nothing within reach, in any channel, is a guess."""
-    valid = known.all(axis=0)
+    valid = np.logical_and.reduce(known)
     if reach_px and not valid.all():
         square = np.ones((2 * reach_px + 1,) * 2, np.uint8)
         return np.array([cv2.erode(view.view(np.uint8), square) for view in valid], bool)

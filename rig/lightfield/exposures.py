@@ -61,7 +61,7 @@ class Exposures:
     @property
     def opaque(self) -> Flags:
         """Which frames are opaque ones."""
-        return ~self.matrix.any(axis=(0, 2))
+        return np.logical_not(np.any(self.matrix, axis=(0, 2)))
 
     @property
     def rank(self) -> int:

@@ -82,7 +82,7 @@ def _emptiest_mixes(system: Floats, views: int) -> Floats:
     shared = system[:, :views].sum(axis=1, keepdims=True)
     directions, strengths, _ = np.linalg.svd(np.hstack([system, 30 * shared, 30 * system[:, views:]]))
     spare = frames - np.count_nonzero(strengths > 1e-6 * strengths[0])
-    count = min(spare, 4) or np.clip(frames // 4, 1, 3)
+    count = min(int(spare), 4) or int(np.clip(frames // 4, 1, 3))
     return directions.T[-count:].astype(np.float32)
 
 

@@ -86,7 +86,7 @@ def _support(
     rows: Integers,
     cols: Integers,
     choices: Floats,
-    floor: float,
+    floor: np.float32,
 ) -> Floats:
     """Return each choice's votes from neighbours of like colour that are not on the jump themselves."""
     height, width, channels = centre.shape

@@ -56,7 +56,7 @@ class Spectra:
     def uncertainty(self, response: Spectrum, scene: Floats) -> Floats:
         """Return the half-spectra, by colour axis and mode, of what the data leave unknown of a scene."""
         scene = scene.astype(float)
-        passed = half(abs(response) ** 2 * scene)
+        passed = half(np.abs(response) ** 2 * scene)
         if self.pattern:
             wiener = self.mosaic_wiener(response, scene)
             left = [
@@ -112,7 +112,7 @@ def sampled(pattern: str | None, shape: Shape) -> Floats:
 
 def observed(pattern: str | None, colour: int, response: Spectrum, scene: Floats) -> Floats:
     """Return the power that a scene's spectrum leaves in one colour's samples, aliases included."""
-    power = (abs(response) ** 2 + KERNEL_ERROR**2) * scene
+    power = (np.abs(response) ** 2 + KERNEL_ERROR**2) * scene
     down, across = (side // 2 for side in power.shape)
     if pattern:
         power = (power + np.roll(power, (down, across), (0, 1))) / 2

@@ -94,7 +94,7 @@ def _surface_edges(disparity: Floats, jump: float) -> Edges:
 
 def _local_planes(wanted: Floats, weight: Floats, edges: Edges, reach_px: float) -> Floats:
     """Evaluate at each pixel the plane that fits `wanted / weight` around it."""
-    y, x = (axis / reach_px for axis in np.indices(weight.shape, np.float64, sparse=True))
+    y, x = np.ix_(*(np.arange(size) / reach_px for size in weight.shape))
     terms = [weight, weight * y, weight * x, weight * y * y, weight * y * x, weight * x * x]
     sums = sum_within_edges(np.stack([*terms, wanted, wanted * y, wanted * x]), edges, reach_px)
     mean_y, mean_x, yy, yx, xx, mean, with_y, with_x = sums[1:] / sums[0]
@@ -131,17 +131,17 @@ def _aligned_moments(brightness: Floats, offsets: Floats, disparity: Floats) -> 
                 at_y, at_x = np.float32(y) - level * down, np.float32(x) - level * right
                 if not (0 <= at_y <= height - 1 and 0 <= at_x <= width - 1):
                     continue
-                row, col = int(at_y), int(at_x)
-                front = max(nearest[row, col], nearest[row, col + 1])
-                if max(front, nearest[row + 1, col], nearest[row + 1, col + 1]) > level + clearance:
+                top, left = int(at_y), int(at_x)
+                front = max(nearest[top, left], nearest[top, left + 1])
+                if max(front, nearest[top + 1, left], nearest[top + 1, left + 1]) > level + clearance:
                     continue
-                vertical = steady_taps(at_y - np.float32(row))
-                h0, h1, h2, h3 = steady_taps(at_x - np.float32(col))
-                c0, c1 = np.uint32(max(col - 1, 0)), np.uint32(col)
-                c2, c3 = np.uint32(min(col + 1, width - 1)), np.uint32(min(col + 2, width - 1))
+                vertical = steady_taps(at_y - np.float32(top))
+                h0, h1, h2, h3 = steady_taps(at_x - np.float32(left))
+                c0, c1 = np.uint32(max(left - 1, 0)), np.uint32(left)
+                c2, c3 = np.uint32(min(left + 1, width - 1)), np.uint32(min(left + 2, width - 1))
                 value = np.float32(0)
                 for tap in range(4):
-                    r = np.uint32(min(max(row + tap - 1, 0), height - 1))
+                    r = np.uint32(min(max(top + tap - 1, 0), height - 1))
                     along = h0 * plane[r, c0] + h1 * plane[r, c1] + h2 * plane[r, c2] + h3 * plane[r, c3]
                     value += vertical[tap] * along
                 if value == value:

@@ -24,7 +24,7 @@ def disparity_in_view(disparity: Floats, down: float, right: float) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _project(disparity: Floats, down: float, right: float) -> Floats:
+def _project(disparity: Floats, down: np.float32, right: np.float32) -> Floats:
     height, width = disparity.shape
     seen = np.full((height, width), -np.inf, np.float32)
     half = np.float32(0.5)

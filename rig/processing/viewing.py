@@ -57,7 +57,7 @@ class FieldViewer:
             )
         far_px, near_px = self._draft.focus_range()
         self.focus_range_px = far_px * self.reduction, near_px * self.reduction
-        self.invalid = ~field.valid.all(axis=(0, 1))
+        self.invalid = np.logical_not(field.valid.all(axis=(0, 1)))
         self.invalid_share = float(self.invalid.mean())
         self._draft_invalid = self.invalid
         if self.reduction > 1:

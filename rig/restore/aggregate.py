@@ -120,7 +120,7 @@ def _sum_columns(plane: Floats, passed: Floats) -> Floats:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _cheapest_column_paths(costs: Floats, step: float, jumps: Floats) -> Floats:
+def _cheapest_column_paths(costs: Floats, step: np.float32, jumps: Floats) -> Floats:
     """Sum the downward and the upward path costs. The inner loops run along rows, so they vectorise."""
     levels, height, width = costs.shape
     total = np.zeros(costs.shape, np.float32)

@@ -107,7 +107,7 @@ def multiply(
             for term in terms[1:]:
                 terms[0] = builder.fadd(terms[0], term, flags=_FUSE)
             products.append(terms[0])
-        for product, at in zip(products, walk(out, *values[6:], values[7].type(SIDE)), strict=True):
+        for product, at in zip(products, walk(out, values[6], values[7], values[7].type(SIDE)), strict=True):
             builder.store(product, _row_at(builder, at), align=4)
 
     index = types.intp

@@ -18,7 +18,7 @@ def sample(picture: Floats, down_px: Floats | float, right_px: Floats | float) -
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def steady_taps(fraction: float) -> tuple[float, float, float, float]:
+def steady_taps(fraction: float | np.float32) -> tuple[np.float32, ...]:
     """Weights of the pixels at -1, 0, 1 and 2 that pass half of white noise's power at any position.
 
     Ordinary interpolation smooths most midway between pixels, where noisy views then seem to match best.

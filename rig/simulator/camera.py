@@ -89,7 +89,7 @@ class SimulatedCamera:
     def preview(self) -> bytes:
         self._require_link()
         self._world.clock.sleep(0.1)
-        shown = display.show(self._world.light(1 / 50) / np.asarray(CLEAR_TINT, np.float32))
+        shown = display.show(np.divide(self._world.light(1 / 50), CLEAR_TINT, dtype=np.float32))
         return cv2.imencode(".jpg", shown[..., ::-1])[1].tobytes()
 
     def close(self) -> None:

@@ -107,6 +107,10 @@ class Simulator:
     def scene(self, scene: Scene) -> None:
         self._scene = self.world.scene = scene
 
+    @property
+    def scene_has_depth(self) -> bool:
+        return isinstance(self._scene, Layers)
+
     def inject(self, faults: Faults | None = None, **switches: Any) -> None:
         """Replace the faults, and count shots from here."""
         self.world.faults, self.world.shot = faults or validate(Faults, switches, "Faults"), 0

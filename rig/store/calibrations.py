@@ -157,6 +157,11 @@ class Library:
     def passed(self, kind: CalibrationKind) -> Iterator[CalibrationRecord]:
         return (record for record in self.records(kind) if record.cure is None)
 
+    def pupil_px(self, lcd: str, mounting: Mounting) -> tuple[float, float] | None:
+        """Return where the lens last looked through this panel, for when no camera is open to ask."""
+        found = (record.alignment for record in self.passed("alignment") if record.conditions.lcd == lcd)
+        return next((one.pupil_px for one in found if one and one.mounting == mounting), None)
+
     def find(
         self, kind: CalibrationKind, conditions: Conditions, grid: Grid | None = None
     ) -> tuple[CalibrationRecord | None, str | None]:

@@ -66,7 +66,7 @@ def light_field_exposures(
         matrix,
         grid.shape,
         gains=None if gains is None else crop_maps(gains, shape, region),
-        cell_fill=None if record.conditions is None else grid.cell_px / grid.spacing_px,
+        cell_fill=grid.cell_px / grid.spacing_px if record.conditions and record.cell_blur else None,
         baseline_ratio=down / across,
         diffraction_px=_diffraction_px(grid, optics, matrix[0]) if optics else 0,
         repeats=len(lit) - len({mask for mask in lit if mask < len(record.masks)}),

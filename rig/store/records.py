@@ -106,6 +106,8 @@ class SetRecord(Document):
     bayer: Literal["RGGB", "GRBG", "GBRG", "BGGR"] | None = None
     per_channel: bool = False
     """Of two codes, red and blue come from the first and green from the second."""
+    cell_blur: bool = True
+    """False when the simulated scene was ready-made views, which the lens neither blurs nor places."""
     optics: Optics | None = None
     conditions: Conditions | None = None
     response: PanelResponse | None = None

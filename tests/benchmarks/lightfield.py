@@ -94,7 +94,7 @@ def bench_quality_low_noise():
 
 
 def bench_quality_high_noise():
-    compare(0.01, None, ["best"])
+    compare(0.01, CROP_PX, ["best"])
 
 
 def bench_quality_of_paper_method():

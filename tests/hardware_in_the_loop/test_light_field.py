@@ -51,6 +51,7 @@ def test_near_objects_come_out_near_in_every_mounting(simulated_rig, tmp_path, o
 
     assert vars(found.alignment.mounting) == {"orientation": orientation, "inverted": inverted}
     assert found.alignment.pupil_px == pytest.approx(simulator.world.lens.pupil_px, abs=0.5)
+    assert bench.library.pupil_px(bench.lcd.identity, bench.lcd.mounting) == found.alignment.pupil_px
     truth = simulator.true_disparity(session.sets[0].record.grid)
     assert np.median(disparity[truth == truth.max()]) == pytest.approx(truth.max(), abs=0.5)
     assert np.median(disparity[truth == truth.min()]) == pytest.approx(truth.min(), abs=0.5)

@@ -9,6 +9,7 @@ import rig
 from rig.files.raw import read_raw
 from rig.simulator import scenes
 from rig.simulator.scene import Layer, Layers
+from rig.store.inputs import light_field_exposures
 
 EVEN = {"sweep_mm": 0, "unevenness": 0}
 FOCAL_LENGTH_PX = 1 / (1 / 50 - 1 / 800) / 0.0055
@@ -96,5 +97,7 @@ def test_a_folder_of_views_as_the_scene(simulated_rig, tmp_path):
         cv2.imwrite(str(tmp_path / "views" / f"view_{row}_{col}.png"), np.full((47, 65, 3), level, np.uint8))
     bench = simulated_rig(scene=tmp_path / "views", curve="linear").bench()
     rig.run_calibration(bench)
-    (result,) = rig.process(rig.capture(bench, tmp_path / "s"), deblur=False)
+    session = rig.capture(bench, tmp_path / "s")
+    assert light_field_exposures(session.sets[0])[0].cell_fill is None
+    (result,) = rig.process(session, deblur=False)
     assert result.load().views.mean((2, 3, 4)) == pytest.approx(levels / 255, abs=0.01)
