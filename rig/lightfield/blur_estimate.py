@@ -92,7 +92,7 @@ def _likeliest(
         ]
         spectrum = BlurredSpectrum(views._replace(clipped=views.clipped | elsewhere), int(distance))
         costs += [spectrum.cost(kernel) for kernel in kernels]
-    return models[costs.argmin()]
+    return models[int(costs.argmin())]
 
 
 def _richest_window(demultiplexer: Demultiplexer) -> Region:

@@ -96,7 +96,7 @@ def complete_views(
     sites = []
     for colour, channel, place in exposures.sites():
         samples = _Samples(
-            pixels[channel, :, *place] / np.asarray(deviations[colour, :, None, None], np.float32),
+            np.divide(pixels[channel, :, *place], deviations[colour, :, None, None], dtype=np.float32),
             clipped[channel, :, *place],
             whitened[colour],
             np.ones((1, 1, 1)) if exposures.gains is None else gains[colour, :, *place],

@@ -36,7 +36,7 @@ def _project(disparity: Floats, down: np.float32, right: np.float32) -> Floats:
                 seen[int(row), int(col)] = max(seen[int(row), int(col)], value)
 
     # A gap opens along the direction of travel, so its two sides are found by walking that line.
-    longest = max(abs(down), abs(right), 1e-9)
+    longest = max(abs(float(down)), abs(float(right)), 1e-9)
     filled = seen.copy()
     for y in range(height):
         for x in range(width):

@@ -126,7 +126,7 @@ def deblurred_picture(
     picture = read_picture(path, curve, upright=True)
     description = Description(name=printable_name(path), white_balance=picture.white_balance or NEUTRAL)
     sharp = deblur(picture, method=method, kernel_size=kernel_size, progress=progress)
-    valid = ~picture.clipped[np.newaxis, np.newaxis].any(axis=-1)
+    valid = np.logical_not(picture.clipped.any(axis=-1))[np.newaxis, np.newaxis]
     notes = () if np.count_nonzero(sharp.kernel) > 1 else ("No blur was found, so the picture is unchanged.",)
     after = LightField(sharp.image[np.newaxis, np.newaxis], valid, sharp.kernel, notes=notes)
     before = LightField(picture.demosaicked()[np.newaxis, np.newaxis], valid)
