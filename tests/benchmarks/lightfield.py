@@ -227,28 +227,31 @@ def bench_speed():
     )
 
 
-def bench_speed_full_frame():
-    """Nine 12-megapixel frames of a scene that repeats, as float RGB and as mosaics."""
-    case, rows = next(cases("gaussian", 0)), []
-    repeat = [(0, side - 512) for side in FULL_FRAME] + [(0, 0)]
+def bench_speed_full_frame_rgb():
+    full_frame(None, "auto")
 
-    def frames(pattern):
-        random = np.random.default_rng(0)
+
+def bench_speed_full_frame_bayer():
+    full_frame("GBRG", "depth")
+
+
+def full_frame(pattern, blur):
+    """Nine 12-megapixel frames of a scene that repeats."""
+    repeat = [(0, side - 512) for side in FULL_FRAME] + [(0, 0)]
+    case, random = next(cases("gaussian", 0)), np.random.default_rng(0)
+
+    def frames():
         for frame in case.frames:
             whole = np.pad(frame, repeat, "wrap")
             whole = bayer.mosaic(whole, pattern) if pattern else whole
             yield whole + 0.001 * random.standard_normal(whole.shape, np.float32)
 
-    for kind, pattern, blur in (("RGB", None, "auto"), ("Bayer", "GBRG", "auto"), ("Bayer", "GBRG", "depth")):
-        with on_disk(frames(pattern), case.matrix) as folder:
-            costs = {
-                "import": imported(folder, *(("--bayer", pattern) if pattern else ())),
-                f"process --blur {blur}": command("process", folder / "session", "--blur", blur),
-                "export npy": command("export", folder / "session", "--format", "npy", "-o", folder / "out"),
-            }
-        megapixels = np.prod(FULL_FRAME) / 1e6
-        rows += [
-            [kind, step, cost.seconds, cost.seconds / megapixels, cost.peak_mib]
-            for step, cost in costs.items()
-        ]
-    table(["9 x 4288 x 2848", "rig", "seconds", "seconds a megapixel", "peak MiB"], rows)
+    with on_disk(frames(), case.matrix) as folder:
+        costs = {
+            "import": imported(folder, *(("--bayer", pattern) if pattern else ())),
+            f"process --blur {blur}": command("process", folder / "session", "--blur", blur),
+            "export npy": command("export", folder / "session", "--format", "npy", "-o", folder / "out"),
+        }
+    megapixels = np.prod(FULL_FRAME) / 1e6
+    rows = [[step, cost.seconds, cost.seconds / megapixels, cost.peak_mib] for step, cost in costs.items()]
+    table(["9 x 4288 x 2848", "seconds", "seconds a megapixel", "peak MiB"], rows)
