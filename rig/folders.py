@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+AnyPath = str | os.PathLike[str]
+
 _USER = platformdirs.PlatformDirs("aperture-rig", appauthor=False)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +11,7 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from rig.errors import RigError
 from rig.files.masksets import load_mask_set, placed_grid
 from rig.files.toml import read_model, write_model
+from rig.folders import AnyPath
 from rig.limits import MAX_CODES, MAX_GRID_SIDE, MAX_SHOTS_PER_PLAN, require_at_most
 from rig.masks.codes import code_pair, single_code
 from rig.masks.grid import Grid
@@ -205,11 +205,11 @@ class Plan(Record):
         return self
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Plan":
+    def load(cls, path: AnyPath) -> "Plan":
         """Read a TOML plan. Files that it names are taken from beside it."""
         return read_model(Path(path), cls).resolved(Path(path).parent)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
         write_model(Path(path), self)
 
     def resolved(self, folder: Path) -> "Plan":

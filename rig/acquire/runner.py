@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 from rig.acquire.bench import Bench, Request, nobody
@@ -14,11 +13,10 @@ from rig.acquire.steps import Stepper
 from rig.atomic import PARTIAL_PREFIX
 from rig.errors import Cancelled, RigError
 from rig.files.validation import validate
+from rig.folders import AnyPath
 from rig.progress import UNWATCHED, Progress
 from rig.settings import UNKNOWN_MOUNTING
 from rig.store.session import Session
-
-AnyPath = str | PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from typing import Any
 
 from rig.acquire.bench import Bench
 from rig.acquire.plan import Plan
-from rig.acquire.runner import AnyPath, run
+from rig.acquire.runner import run
 from rig.files.validation import validate
-from rig.folders import data_folder
+from rig.folders import AnyPath, data_folder
 from rig.progress import UNWATCHED, Progress
 from rig.store.calibrations import CalibrationRecord, new_name
 from rig.store.records import CalibrationKind

@@ -215,7 +215,8 @@ class Stepper:
         if shot_set.record.finished:
             # It failed, or the run stopped before it was counted as done: measure it afresh.
             taker.restart(self._conditions(step, shot_set.record, progress))
-        taken = taker.take_missing(progress)
+        taker.take_missing(progress)
+        taken = taker.present_pass()
         order = sorted(range(len(taken.shots)), key=lambda index: taken.shots[index].slot or 0)
         shots, frames = [taken.shots[index] for index in order], [taken.frames[index] for index in order]
         conditions = (taker.record.conditions or Conditions()).model_copy(

@@ -38,11 +38,13 @@ class SetTaker:
                 codes = bitmap_of(self.record, slot) * (255 // CLEAR)
                 write_png(self.shot_set.mask_path(slot.mask), codes, curve=None)
 
-    def take_missing(self, progress: Progress) -> Pass:
-        """Shoot the slots of the present pass that have no usable frame, and return the pass."""
+    def take_missing(self, progress: Progress) -> None:
+        """Shoot the slots of the present pass that have no usable frame."""
         filled = {shot.slot for shot in self._usable()}
         missing = [(number, slot) for number, slot in enumerate(self.record.slots) if number not in filled]
         self.shooter.shoot(self.shot_set, list(missing), progress)
+
+    def present_pass(self) -> Pass:
         return self._pass(self._usable())
 
     def take_checked(
@@ -52,7 +54,7 @@ class SetTaker:
         while not self.record.finished:
             self.take_missing(progress)
             flat = self._attach_calibrations()
-            taken = self._pass(self._usable())
+            taken = self.present_pass()
             found = Findings(np.ones(len(taken.shots)))
             if verify:
                 found = inspect(taken, tolerance, flat.gains if flat else None)

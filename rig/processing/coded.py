@@ -13,11 +13,11 @@ from rig.files.banks import load_bank
 from rig.files.description import Description
 from rig.files.listing import printable_name
 from rig.files.pictures import Curve, read_picture
+from rig.folders import AnyPath
 from rig.masks.schemes import Scheme
 from rig.picture import Picture, Region
 from rig.processing.cache import digest
 from rig.processing.channels import merge_banks, merge_pictures
-from rig.processing.pairing import AnyPath
 from rig.processing.sets import describe_set, inputs_digest, sets_of_kind
 from rig.progress import UNWATCHED, Progress
 from rig.store.documents import checksum

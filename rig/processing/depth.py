@@ -12,9 +12,9 @@ from rig.files.depth_maps import DEPTH_SIDECAR, DepthSidecar, read_depth, write_
 from rig.files.json import read_json
 from rig.files.output import filling, require_free
 from rig.files.pictures import Curve
+from rig.folders import AnyPath
 from rig.processing.cache import digest
 from rig.processing.coded import DepthInputs, Sources, depth_inputs, session_of
-from rig.processing.pairing import AnyPath
 from rig.processing.results import RESULTS
 from rig.processing.sets import sets_of_kind
 from rig.progress import UNWATCHED, Progress

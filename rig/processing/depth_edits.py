@@ -11,10 +11,10 @@ from rig.depth.estimate import correct_depth
 from rig.depth.strokes import Stroke
 from rig.errors import RigError
 from rig.files.output import filling
+from rig.folders import AnyPath
 from rig.processing.cache import digest
 from rig.processing.coded import Sources, depth_inputs
 from rig.processing.depth import StoredDepth, save_depth
-from rig.processing.pairing import AnyPath
 from rig.progress import UNWATCHED, Progress
 
 

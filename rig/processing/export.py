@@ -8,10 +8,10 @@ from rig.files.export import FORMATS, write_export
 from rig.files.listing import printable_name
 from rig.files.output import filling
 from rig.files.pictures import Curve
+from rig.folders import AnyPath
 from rig.lightfield.metric import Geometry
 from rig.processing.cache import digest
 from rig.processing.opening import Source, open_light_field, stored_results
-from rig.processing.pairing import AnyPath
 from rig.progress import UNWATCHED, Progress
 
 _HOLD_DISPARITY = ("npy", "tiff", "hci", "mat", "ply")

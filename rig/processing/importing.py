@@ -11,10 +11,11 @@ from rig.files.containers import Settings
 from rig.files.listing import printable_name
 from rig.files.pictures import Curve, read_picture
 from rig.files.validation import validate
+from rig.folders import AnyPath
 from rig.geometry import Optics
 from rig.masks.grid import Grid
 from rig.picture import Picture, Region
-from rig.processing.pairing import AnyPath, Pairing
+from rig.processing.pairing import Pairing
 from rig.progress import UNWATCHED, Progress
 from rig.restore.tiles import in_parallel
 from rig.store.inputs import light_field_exposures

@@ -16,10 +16,10 @@ from rig.arrays import Floats
 from rig.errors import Cancelled, RigError
 from rig.files.json import write_json
 from rig.files.validation import validate
+from rig.folders import AnyPath
 from rig.ownership import exclusively
 from rig.picture import Region
 from rig.processing.cache import StageCache, digest
-from rig.processing.pairing import AnyPath
 from rig.processing.parameters import Parameters
 from rig.processing.results import (
     RECORD_FILE,

@@ -13,8 +13,8 @@ from rig.errors import RigError
 from rig.files.export import Export
 from rig.files.pictures import Curve
 from rig.files.views import read_views
+from rig.folders import AnyPath
 from rig.lightfield.field import LightField
-from rig.processing.pairing import AnyPath
 from rig.processing.results import RECORD_FILE, Result, list_results
 from rig.processing.sets import inputs_digest, sets_of_kind
 from rig.progress import UNWATCHED, Progress

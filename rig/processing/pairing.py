@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,9 @@ from rig.arrays import Floats
 from rig.errors import RigError
 from rig.files.listing import list_pictures, plain_name
 from rig.files.masks import MaskTable, cells_of, holds_pictures, read_mask_csv, read_masks
+from rig.folders import AnyPath
 from rig.limits import MAX_GRID_SIDE
 
-AnyPath = str | PathLike[str]
 _SINGULAR = 1e-6
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from rig.atomic import replacing
 from rig.errors import RigError
+from rig.folders import AnyPath
 from rig.ownership import exclusively
 from rig.store.calibrations import Library
 from rig.store.documents import member, now, read_document, write_document
@@ -22,7 +22,7 @@ class Session:
         self.folder, self.manifest = folder, manifest
 
     @classmethod
-    def open(cls, folder: str | PathLike[str]) -> "Session":
+    def open(cls, folder: AnyPath) -> "Session":
         folder = Path(folder)
         if not (folder / MANIFEST_FILE).is_file():
             raise RigError(f"{folder} is not a session: it has no {MANIFEST_FILE}. Capture or import one.")
@@ -30,7 +30,7 @@ class Session:
 
     @classmethod
     @contextmanager
-    def building(cls, folder: str | PathLike[str], **manifest: Any) -> Iterator["Session"]:
+    def building(cls, folder: AnyPath, **manifest: Any) -> Iterator["Session"]:
         """Yield a new session, which appears at `folder` whole when the block ends, or not at all."""
         folder = Path(folder)
         require_vacant(folder)
