@@ -1,11 +1,15 @@
 """One linear picture in memory, and a rectangle within it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rig import bayer
 from rig.arrays import Flags, Floats
 from rig.errors import RigError
+
+ClipLevel = float | Sequence[float] | None
+"""Where the sensor was measured to saturate, with black at 0 and white at 1: one level, or one per colour."""
 
 
 class Region(NamedTuple):

@@ -55,7 +55,7 @@ def run(
 
 def resume(
     bench: Bench,
-    session: Session | AnyPath,
+    session: AnyPath,
     *,
     restart: bool = False,
     callbacks: Callbacks | None = None,
@@ -65,16 +65,15 @@ def resume(
 
     With `restart`, an interrupted set is taken again from its beginning, and its earlier frames are kept.
     """
-    folder = session.folder if isinstance(session, Session) else session
-    session = Session.open(folder)
+    session = Session.open(session)
     if is_complete(session):
         return session
     if session.manifest.simulated != (bench.simulator is not None):
-        raise RigError(f"{folder} cannot mix simulated frames with real ones.")
+        raise RigError(f"{session.folder} cannot mix simulated frames with real ones.")
     plan = plan_of(session)
     expected = _checked_forecast(bench, plan, callbacks or {}, session.manifest.steps_done)
     with session.writing():
-        session = Session.open(folder)
+        session = Session.open(session)
         for abandoned in session.folder.glob(f"sets/**/{PARTIAL_PREFIX}*.*"):
             abandoned.unlink()
         if bench.simulator:

@@ -1,9 +1,11 @@
 """What every command shares: exit codes, one-line refusals and the progress bar."""
 
+import atexit
+import gc
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +33,11 @@ def require_new(path: Path) -> None:
         raise RigError(f"{path} already exists; choose another name, or remove it.")
 
 
+def exit_quickly() -> None:
+    """Skip the last garbage collection, which is slow with Numba loaded. Not for running users' code."""
+    atexit.register(gc.freeze)
+
+
 @contextmanager
 def exit_on_refusal() -> Iterator[None]:
     """Turn a refusal into one line on standard error and an exit code."""
@@ -41,42 +48,48 @@ def exit_on_refusal() -> Iterator[None]:
         if isinstance(error, Cancelled):
             sys.exit(ExitCode.CANCELLED)
         sys.exit(ExitCode.DEVICE if isinstance(error, DeviceError) else ExitCode.REFUSED)
+    except MemoryError:
+        print("rig: There is not enough memory. Close other programs, or work on a crop.", file=sys.stderr)
+        sys.exit(ExitCode.REFUSED)
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Show a job's progress. Ctrl-C cancels it at the next clean boundary; a second one interrupts it."""
+
+    def cancel(*_: object) -> None:
+        signal.signal(signal.SIGINT, previous)
+        progress.cancel()
+
+    with _drawn_bar() if sys.stderr.isatty() else nullcontext() as show:
+        progress = Progress(show)
+        previous = signal.signal(signal.SIGINT, cancel)
+        try:
+            yield progress
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+
+@contextmanager
+def _drawn_bar() -> Iterator[Callable[[Update], None]]:
     import rich.console
     import rich.progress
 
-    console = rich.console.Console(stderr=True)
     with rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.TaskProgressColumn(),
         rich.progress.TimeRemainingColumn(),
-        console=console,
+        console=rich.console.Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task("", total=1)
-
-        def show(update: Update) -> None:
-            bar.update(task, completed=update.fraction, description=update.stage)
-
-        def cancel(*_: object) -> None:
-            signal.signal(signal.SIGINT, previous)
-            progress.cancel()
-
-        progress = Progress(show)
         _bars.append(bar)
-        previous = signal.signal(signal.SIGINT, cancel)
         try:
-            yield progress
+            yield lambda update: bar.update(task, completed=update.fraction, description=update.stage)
         finally:
             _bars.pop()
-            signal.signal(signal.SIGINT, previous)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from rig.cli.console import progress_bar
+from rig.cli.console import exit_quickly, progress_bar
 from rig.errors import Cancelled, RigError
 
 commands = typer.Typer()
@@ -31,6 +31,7 @@ def deblur(
     from rig.files.pictures import chosen_curve
     from rig.processing.deblur import deblur_file, result_paths
 
+    exit_quickly()
     curve, targets, refused = chosen_curve(linear, srgb), result_paths(images, output), 0
     for image, target in zip(images, targets, strict=True):
         try:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rig.cli.console import progress_bar
+from rig.cli.console import exit_quickly, progress_bar
 from rig.depth.options import Classifier, Method, Prior, Solver, ThesisOptions
 from rig.errors import RigError
 
@@ -59,21 +59,26 @@ def depth(
     classifier: Annotated[Classifier, typer.Option(help="For the thesis's method.")] = "weights",
 ) -> None:
     """Find depth, confidence and an all-in-focus picture from coded-aperture shots."""
-    from rig.depth.render import check_views
     from rig.depth.strokes import Stroke
     from rig.files.pictures import chosen_curve
     from rig.processing.depth import process_depth
-    from rig.processing.depth_views import write_depth_views
-    from rig.units import parse_region
+    from rig.units import parse_numbers, parse_region
 
+    exit_quickly()
     thesis = ThesisOptions(prior, solver, classifier)
     if method != "thesis" and thesis != ThesisOptions():
         raise RigError(
             "--prior, --solver and --classifier belong to the thesis's method; add --method thesis."
         )
     strokes = [Stroke(*_parse_stroke(text), stroke_radius_px) for text in stroke or ()]
-    shifts_px = [_parse_shift(text) for text in shift_px or ()]
-    check_views(refocus_m or (), blur_px, shifts_px)
+    shifts_px = [
+        (down, right) for down, right in (parse_numbers(text, "DOWN,RIGHT") for text in shift_px or ())
+    ]
+    if refocus_m or shifts_px:
+        from rig.depth.render import check_views
+        from rig.processing.depth_views import write_depth_views
+
+        check_views(refocus_m or (), blur_px, shifts_px)
     with progress_bar() as progress:
         results = process_depth(
             sources,
@@ -107,11 +112,3 @@ def _parse_stroke(text: str) -> tuple[tuple[tuple[float, float], ...], float]:
         raise RigError(
             f"'{text}' is not a stroke; write metres, then rows and columns: 2.6@40,100,40,180"
         ) from None
-
-
-def _parse_shift(text: str) -> tuple[float, float]:
-    try:
-        down, right = map(float, text.split(","))
-    except ValueError:
-        raise RigError(f"'{text}' is not a shift; write the pixels down and right: 0,8") from None
-    return down, right

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from rig.cli.console import ExitCode, progress_bar
+from rig.cli.console import ExitCode, exit_quickly, progress_bar
 from rig.errors import RigError
 
 commands = typer.Typer()
@@ -116,6 +116,7 @@ def process(
     from rig.processing.batch import process_many
     from rig.units import parse_region
 
+    exit_quickly()
     refused = 0
     with progress_bar() as progress:
         for outcome in process_many(

@@ -12,7 +12,7 @@ from rig.files.description import Description
 _VERTEX = np.dtype(
     [(axis, "<f4") for axis in "xyz"] + [(colour, "u1") for colour in ("red", "green", "blue")]
 )
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 64
 
 
 def write_cloud(path: Path, depth_m: Floats, colours: Integers, known: Flags, camera: Description) -> None:
@@ -49,14 +49,15 @@ def _write(
         "end_header\n",
     ]
     axis_y, axis_x = camera.axis(depth.shape)
+    down = (np.arange(depth.shape[0], dtype=np.float32) - axis_y)[:, None]
+    across = np.arange(depth.shape[1], dtype=np.float32) - axis_x
     with atomic.replacing(path) as scratch, scratch.open("wb") as file:
         file.write("\n".join(header).encode())
         for top in range(0, len(depth), _ROWS_AT_ONCE):
             rows = slice(top, top + _ROWS_AT_ONCE)
-            y, x = np.nonzero(known[rows])
-            size = pixel_size[rows][y, x]
-            vertices = np.empty(len(y), _VERTEX)
-            vertices["x"], vertices["y"] = (x - axis_x) * size, (y + top - axis_y) * size
-            vertices["z"] = depth[rows][y, x]
-            vertices["red"], vertices["green"], vertices["blue"] = colours[rows][y, x].T
-            vertices.tofile(file)
+            size = pixel_size[rows]
+            vertices = np.empty(size.shape, _VERTEX)
+            vertices["x"], vertices["y"], vertices["z"] = across * size, down[rows] * size, depth[rows]
+            vertices["red"], vertices["green"], vertices["blue"] = np.moveaxis(colours[rows], -1, 0)
+            # Opaque records are copied several times faster than ones with fields.
+            vertices.view(f"V{_VERTEX.itemsize}")[known[rows]].tofile(file)

@@ -65,21 +65,18 @@ def write_depth(
     step = -(-max(depth_m.shape) // _PREVIEW_SIDE)
     few = slice(None, None, step), slice(None, None, step)
     bar = display.with_colour_bar
-    jobs = [
-        lambda: writers.write_tiff(folder / "depth.tif", depth_m, label),
-        lambda: writers.write_tiff(folder / "confidence.tif", result.confidence, label),
-        lambda: writers.write_tiff(folder / "all_in_focus.tif", result.all_in_focus, label),
-        lambda: writers.write_pfm(folder / "depth.pfm", np.where(known, depth_m, np.inf)),
-        millimetres,
-        cloud,
+    jobs = [  # Slowest first, so that the cores finish together.
         lambda: preview("all_in_focus.png", colours),
-        lambda: preview(
-            "depth.png",
-            bar(depth_m[few], "Depth (m); grey is unknown", known=known[few]),
-        ),
+        lambda: preview("depth.png", bar(depth_m[few], "Depth (m); grey is unknown", known=known[few])),
         lambda: preview(
             "confidence.png", bar(result.confidence[few], "Confidence", span=(0, 1), name="viridis")
         ),
+        cloud,
+        lambda: writers.write_tiff(folder / "all_in_focus.tif", result.all_in_focus, label),
+        millimetres,
+        lambda: writers.write_tiff(folder / "depth.tif", depth_m, label),
+        lambda: writers.write_tiff(folder / "confidence.tif", result.confidence, label),
+        lambda: writers.write_pfm(folder / "depth.pfm", np.where(known, depth_m, np.inf)),
     ]
     in_parallel(lambda job: job(), jobs, progress, "Writing depth")
     focal, (cy, cx) = description.focal_length_px, description.axis(depth_m.shape)

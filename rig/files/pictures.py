@@ -11,12 +11,9 @@ from rig.display import srgb_to_linear
 from rig.errors import RigError
 from rig.files.containers import picture_format, refusing_damage
 from rig.files.decoding import Stored, decode, turn_upright
-from rig.files.raw import ClipLevel, decode_raw, read_raw
 from rig.files.text import open_limited
 from rig.limits import MAX_PICTURE_BYTES
-from rig.picture import Picture
-
-__all__ = ["Curve", "chosen_curve", "read_picture", "read_raw"]
+from rig.picture import ClipLevel, Picture
 
 Curve = Literal["linear", "srgb"]
 _JPEG_WHITE = 254  # Compression leaves ripples in a saturated area.
@@ -55,6 +52,8 @@ def read_picture(
     with open_limited(Path(path), MAX_PICTURE_BYTES) as file:
         kind = picture_format(file)
         if kind == "raw":
+            from rig.files.raw import decode_raw
+
             return decode_raw(file, name, clip_level)
         stored = decode(file, name)
     pattern = bayer and _mosaic_pattern(bayer, stored, name)

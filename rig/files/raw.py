@@ -1,7 +1,6 @@
 """Camera RAW files, read as the linear Bayer mosaic in the sensor's own orientation."""
 
 import io
-from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -12,10 +11,7 @@ from rig.arrays import Integers
 from rig.errors import RigError
 from rig.files.containers import cut_off, inspect_container
 from rig.limits import MAX_PIXELS, require_at_most
-from rig.picture import Picture
-
-ClipLevel = float | Sequence[float] | None
-"""Where the sensor was measured to saturate, with black at 0 and white at 1: one level, or one per colour."""
+from rig.picture import ClipLevel, Picture
 
 _TRUSTED_SHARE = 0.98  # Stated white levels are often a little above the true one.
 _LOWEST_PLATEAU = 0.75

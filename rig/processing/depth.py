@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from rig.depth.options import ThesisOptions
 from rig.depth.result import DepthResult
@@ -11,12 +12,10 @@ from rig.errors import RigError
 from rig.files.depth_maps import DEPTH_SIDECAR, DepthSidecar, read_depth, write_depth
 from rig.files.json import read_json
 from rig.files.output import filling, require_free
-from rig.files.pictures import Curve
 from rig.folders import AnyPath
 from rig.processing.cache import digest
-from rig.processing.coded import DepthInputs, Sources, depth_inputs, session_of
+from rig.processing.coded import RECORDED, DepthInputs, Reading, Sources, depth_inputs, session_folder
 from rig.processing.results import RESULTS
-from rig.processing.sets import sets_of_kind
 from rig.progress import UNWATCHED, Progress
 from rig.store.documents import member
 from rig.version import VERSION
@@ -41,50 +40,39 @@ def process_depth(
     sources: Sources,
     output: AnyPath | None = None,
     *,
-    psf: Sequence[AnyPath] = (),
     method: str = "best",
     smoothing: bool = True,
     strokes: Sequence[Stroke] = (),
     thesis: ThesisOptions = ThesisOptions(),  # noqa: B008
-    curve: Curve | None = None,
-    bayer: str | None = None,
-    crop: Sequence[int] | None = None,
-    set_number: int | None = None,
-    accept_suspect: bool = False,
-    focal_length_px: float | None = None,
     progress: Progress = UNWATCHED,
+    **how_to_read: Any,
 ) -> list[StoredDepth]:
     """Estimate depth and write it to `output`, or by default among a session's results.
 
-    `sources` is a session, or one picture for each code. Several coded sets get a subfolder each.
-    `depth_inputs` and `estimate_depth` explain the other choices.
+    Several coded sets get a subfolder each. `how_to_read` holds the fields of a `Reading`, such as `psf`
+    and `crop`. `estimate_depth` explains the other choices.
     """
     from rig.depth.estimate import estimate_depth
 
-    session = session_of(sources)
-    numbers = [each.number for each in sets_of_kind(session, "coded", set_number)] if session else [0]
+    reading, session = Reading(**how_to_read), session_folder(sources)
+    readings = [reading]
+    if session:
+        from rig.processing.coded_sets import coded_set_numbers
+
+        readings = [replace(reading, set_number=n) for n in coded_set_numbers(session, reading.set_number)]
     choices = {"method": method, "smoothing": smoothing, "strokes": [asdict(stroke) for stroke in strokes]}
-    choices |= {"crop": crop, "accept_suspect": accept_suspect, "curve": curve, "bayer": bayer}
+    choices |= {key: getattr(reading, key) for key in RECORDED}
     choices |= {"thesis": asdict(thesis)} if method == "thesis" else {}
     stored = []
-    for index, number in enumerate(numbers):
-        part = progress.part(index / len(numbers), (index + 1) / len(numbers))
-        inputs = depth_inputs(
-            session or sources,
-            psf=psf,
-            curve=curve,
-            bayer=bayer,
-            crop=crop,
-            set_number=number or None,
-            accept_suspect=accept_suspect,
-            focal_length_px=focal_length_px,
-            progress=part.part(0, 0.05),
-        )
+    for index, each in enumerate(readings):
+        part = progress.part(index / len(readings), (index + 1) / len(readings))
+        inputs = depth_inputs(sources, each, part.part(0, 0.05))
         if output is not None:
-            folder = Path(output, f"set{number:04}" if len(numbers) > 1 else "")
+            folder = Path(output, f"set{each.set_number:04}" if len(readings) > 1 else "")
         elif session:
             key = digest(VERSION, inputs.source, inputs.checksums, choices)[:8]
-            folder = member(session.folder, RESULTS, f"depth{number}-{method}{'-crop' if crop else ''}-{key}")
+            name = f"depth{each.set_number}-{method}{'-crop' if each.crop else ''}-{key}"
+            folder = member(session, RESULTS, name)
         else:
             raise RigError("Name a folder for the result with -o.")
         require_free(folder, "depth", inputs.source)
@@ -116,8 +104,8 @@ def save_depth(
     return StoredDepth.open(Path(output))
 
 
-def list_depth_results(session_folder: Path, set_number: int | None = None) -> list[StoredDepth]:
+def list_depth_results(session: AnyPath, set_number: int | None = None) -> list[StoredDepth]:
     """Return the depth results kept in a session, newest first."""
-    sidecars = (session_folder / RESULTS).glob(f"depth{set_number or '*'}-*/{DEPTH_SIDECAR}")
+    sidecars = Path(session, RESULTS).glob(f"depth{set_number or '*'}-*/{DEPTH_SIDECAR}")
     newest_first = sorted(sidecars, key=lambda path: path.stat().st_mtime, reverse=True)
     return [StoredDepth.open(path.parent) for path in newest_first]

@@ -13,7 +13,7 @@ from rig.errors import RigError
 from rig.files.output import filling
 from rig.folders import AnyPath
 from rig.processing.cache import digest
-from rig.processing.coded import Sources, depth_inputs
+from rig.processing.coded import RECORDED, Reading, Sources, depth_inputs
 from rig.processing.depth import StoredDepth, save_depth
 from rig.progress import UNWATCHED, Progress
 
@@ -37,10 +37,10 @@ def with_strokes(
 ) -> StoredDepth:
     """Store a corrected copy beside a result, given the `sources` and `psf` that it was made from."""
     choices = parameters_of(stored)
-    reading = {key: choices[key] for key in ("curve", "bayer", "crop", "accept_suspect") if key in choices}
-    inputs = depth_inputs(
-        sources, psf=psf, set_number=set_number_of(stored), progress=progress.part(0, 0.2), **reading
-    )
+    recorded = {key: choices[key] for key in RECORDED if key in choices}
+    lens_px = stored.sidecar.description.focal_length_px
+    reading = Reading(psf=psf, set_number=set_number_of(stored), focal_length_px=lens_px, **recorded)
+    inputs = depth_inputs(sources, reading, progress.part(0, 0.2))
     if inputs.checksums != stored.sidecar.made_with.get("checksums"):
         raise RigError("This depth came from other shots or PSF banks. Choose those, or estimate it again.")
     result = correct_depth(

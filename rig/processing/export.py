@@ -1,5 +1,6 @@
 """Exporting a session, a result or a folder of views."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +12,14 @@ from rig.files.pictures import Curve
 from rig.folders import AnyPath
 from rig.lightfield.metric import Geometry
 from rig.processing.cache import digest
-from rig.processing.opening import Source, open_light_field, stored_results
+from rig.processing.opening import open_light_field, stored_results
 from rig.progress import UNWATCHED, Progress
 
 _HOLD_DISPARITY = ("npy", "tiff", "hci", "mat", "ply")
 
 
 def export(
-    source: Source,
+    source: AnyPath,
     export_format: str,
     output: AnyPath,
     *,
@@ -40,7 +41,7 @@ def export(
     if bits != 8 and (bits != 16 or export_format not in ("png", "eslf")):
         raise RigError("Pictures have 8 bits, or in the png and eslf formats also 16.")
     output, results = Path(output), stored_results(source, set_number)
-    origin = results[0].folder if results else Path(source)  # type: ignore[arg-type]
+    origin = results[0].folder if results else Path(source)
     if output.resolve() == origin.resolve():
         raise RigError(f"{output} is what is being exported. Choose another folder.")
     if results:
@@ -48,7 +49,7 @@ def export(
         name = f"{results[0].record.description.name} ({digest(inputs)})"
     else:
         name = f"{printable_name(origin.resolve())} ({digest(str(origin.resolve()))})"
-    parts = (
+    parts: Mapping[str, AnyPath] = (
         {f"set{result.record.set_number:04}": result for result in results}
         if len(results) > 1
         else {"": source}

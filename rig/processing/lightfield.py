@@ -45,7 +45,7 @@ class Busy(RigError):
 
 
 def process(
-    session: Session | AnyPath,
+    session: AnyPath,
     *,
     method: str = "best",
     deblur: bool = True,
@@ -69,7 +69,7 @@ def process(
     parameters = validate(
         Parameters, choices | {"drop": sorted(set(drop)), "accept_suspect": accept_suspect}, "Options"
     )
-    session = session if isinstance(session, Session) else Session.open(session)
+    session = Session.open(session)
     if calibration is not None and not isinstance(calibration, Calibration):
         calibration = Calibration.load(Path(calibration))
     sets = sets_of_kind(session, "light-field", set_number)

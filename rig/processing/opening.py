@@ -21,7 +21,6 @@ from rig.progress import UNWATCHED, Progress
 from rig.store.session import MANIFEST_FILE, Session
 from rig.version import VERSION
 
-Source = Session | Result | AnyPath
 _CHECK_SIDE = 256
 _MIRRORED = -0.3
 
@@ -46,12 +45,8 @@ def current_results(session: Session, set_number: int | None = None) -> list[Res
     return chosen
 
 
-def stored_results(source: Source, set_number: int | None) -> list[Result]:
+def stored_results(source: AnyPath, set_number: int | None) -> list[Result]:
     """Return the results that a source stands for: none if it can only be a folder of views."""
-    if isinstance(source, Result):
-        return [source]
-    if isinstance(source, Session):
-        return current_results(source, set_number)
     folder = Path(source)
     if (folder / RECORD_FILE).exists():
         return [Result.open(folder)]
@@ -61,7 +56,7 @@ def stored_results(source: Source, set_number: int | None) -> list[Result]:
 
 
 def open_light_field(
-    source: Source,
+    source: AnyPath,
     *,
     set_number: int | None = None,
     curve: Curve | None = None,
@@ -78,7 +73,6 @@ def open_light_field(
     if len(results) > 1:
         raise RigError(f"That session holds {len(results)} light fields. Choose one with --set.")
     if not results:
-        assert not isinstance(source, Session | Result)
         return _open_views(Path(source), curve, mirror, disparity, progress)
     if mirror:
         raise RigError("--mirror is for folders of views. A session's order comes from its masks.")

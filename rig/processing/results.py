@@ -63,6 +63,9 @@ class Result:
     record: ResultRecord
     reused: bool = False
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
     @classmethod
     def open(cls, folder: Path) -> "Result":
         return cls(folder, read_json(folder / RECORD_FILE, ResultRecord))

@@ -18,8 +18,13 @@ MANIFEST_FILE = "session.json"
 
 
 class Session:
+    """It can be given wherever its folder can."""
+
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, manifest
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     @classmethod
     def open(cls, folder: AnyPath) -> "Session":

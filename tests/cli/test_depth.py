@@ -4,7 +4,7 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rig.cli.depth import _parse_shift, _parse_stroke
+from rig.cli.depth import _parse_stroke
 from rig.errors import RigError
 from tests.benchmarks.harness import psnr
 from tests.depth import scenes
@@ -60,10 +60,10 @@ def test_refusals_write_nothing(depth, tmp_path, options, bank, cause):
     assert not (tmp_path / "out").exists()
 
 
-@given(st.text("0123456789.,@-e n", max_size=14), st.sampled_from([_parse_stroke, _parse_shift]))
-def test_any_text_is_parsed_or_refused(text, parse):
+@given(st.text("0123456789.,@-e n", max_size=14))
+def test_any_text_is_parsed_or_refused(text):
     try:
-        assert len(parse(text)) == 2
+        assert len(_parse_stroke(text)) == 2
     except RigError as error:
         assert text in str(error)
 

@@ -15,7 +15,8 @@ from PIL import Image
 from rig import bayer
 from rig.errors import RigError
 from rig.files import writers
-from rig.files.pictures import read_picture, read_raw
+from rig.files.pictures import read_picture
+from rig.files.raw import read_raw
 from tests.files.samples import decode_srgb, dng
 
 RNG = np.random.default_rng(0)

@@ -13,7 +13,7 @@ from rig.errors import RigError
 from rig.files.banks import save_bank
 from rig.geometry import Optics
 from rig.masks.grid import Grid
-from rig.processing.coded import depth_inputs
+from rig.processing.coded import Reading, depth_inputs
 from rig.processing.depth import list_depth_results, process_depth, save_depth
 from rig.store.records import Conditions, SetRecord, Shot
 from rig.store.session import Session
@@ -51,7 +51,7 @@ def coded_session(folder, pictures, **fields):
 
 
 def test_every_format_reads_back_without_what_is_unknown(files):
-    inputs = depth_inputs(files / "coded.tif", psf=[files / "3.npz"], focal_length_px=500)
+    inputs = depth_inputs(files / "coded.tif", Reading(psf=[files / "3.npz"], focal_length_px=500))
     stored = save_depth(RESULT, inputs, out := files / "out", {})
     known = CONFIDENCE == 1
     for name, expected in {"depth": DEPTH_M, "confidence": CONFIDENCE, "all_in_focus": SCENE}.items():
@@ -74,7 +74,7 @@ def test_every_format_reads_back_without_what_is_unknown(files):
 
 def test_an_input_in_the_output_folder_is_never_overwritten(files):
     picture = (files / "coded.tif").rename(files / "all_in_focus.tif")
-    inputs, before = depth_inputs(picture, psf=[files / "3.npz"]), snapshot(files)
+    inputs, before = depth_inputs(picture, Reading(psf=[files / "3.npz"])), snapshot(files)
     with pytest.raises(RigError, match=r"all_in_focus\.tif already exists"):
         save_depth(replace(RESULT, all_in_focus=2 * SCENE), inputs, files, {})
     assert snapshot(files) == before
@@ -82,15 +82,15 @@ def test_an_input_in_the_output_folder_is_never_overwritten(files):
 
 def test_each_picture_needs_a_bank_and_a_shot_of_its_own(files):
     with pytest.raises(RigError, match="--psf"):
-        depth_inputs(files / "coded.tif")
+        depth_inputs(files / "coded.tif", Reading())
     with pytest.raises(RigError, match="same picture"):
-        depth_inputs([files / "coded.tif"] * 2, psf=[files / "3.npz", files / "5.npz"])
+        depth_inputs([files / "coded.tif"] * 2, Reading(psf=[files / "3.npz", files / "5.npz"]))
 
 
 def test_per_channel_codes_merge_by_bayer_site_without_a_cast(files):
     other = SCENE[::-1]
     session = coded_session(files / "s", [0.8 * SCENE, 0.4 * other], per_channel=True)
-    inputs = depth_inputs(session, psf=[files / "3.npz", files / "5.npz"], crop=(1, 0, 60, 70))
+    inputs = depth_inputs(session, Reading(psf=[files / "3.npz", files / "5.npz"], crop=(1, 0, 60, 70)))
     expected = bayer.mosaic(0.8 * np.where([1, 0, 1], SCENE, other), "GBRG")[1:61, :70]
     ((picture,), (merged,)) = inputs.pictures, inputs.banks
     np.testing.assert_allclose(picture.pixels[..., 0], expected, atol=1e-3)
