@@ -1,7 +1,7 @@
 """Choose between a free-form kernel, the simple shapes and no blur at all.
 
 Edges alone cannot tell blur from the softness that every scene has of its own, and a free-form fit is noisy.
-So the power spectrum is heard too. Costs are negative log-probabilities.
+So the power spectrum is heard too, and its choice must then pass a trial. Costs are negative log-probabilities.
 """
 
 import math
@@ -16,6 +16,7 @@ from rig.progress import Progress
 from rig.restore import kernels
 from rig.restore.evidence import BlurredSpectrum
 from rig.restore.patches import Patches
+from rig.restore.trial import sharpening
 
 # When the evidence is even, the choice falls on what does least harm if it is wrong.
 NO_BLUR_COST = -3.0
@@ -28,11 +29,15 @@ COST_PER_HAZY_TAP = 0.8
 LOPSIDED_CREDIT = 25.0
 FULLY_LOPSIDED = 0.15
 FULLY_SPREAD_PX2 = 2.0
+# A free form can imitate any pattern of the scene, so it must prove itself. A simple shape must do no harm.
+LEAST_FREE_FORM_SHARPENING = 0.01
+LEAST_SHAPE_SHARPENING = -0.02
 
 
 class _Choice(NamedTuple):
     cost: float
     kernel: Floats
+    least_sharpening: float = LEAST_SHAPE_SHARPENING
 
 
 def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> Floats:
@@ -63,20 +68,23 @@ def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> F
 
     spread = max(math.sqrt(kernels.variance(free_form)), 0.8)
     cost, std = best_width(gaussian, 0.4, max(3, spread), 7)
-    choices = [
-        _Choice(spectrum.cost(kernels.no_blur()) + NO_BLUR_COST, kernels.no_blur()),
-        _Choice(cost + _overreach_cost(std, spread), gaussian(_agreed_width(std, free_form))),
-    ]
+    choices = [_Choice(cost + _overreach_cost(std, spread), gaussian(_agreed_width(std, free_form)))]
     for floor in (0, 0.1, 0.2):
         trimmed = kernels.centred(
             kernels.without_specks(kernels.normalised(free_form * (free_form > floor * free_form.max())))
         )
-        choices.append(_Choice(spectrum.cost(trimmed) + _free_form_cost(trimmed), trimmed))
+        cost = spectrum.cost(trimmed) + _free_form_cost(trimmed)
+        choices.append(_Choice(cost, trimmed, LEAST_FREE_FORM_SHARPENING))
     for shape in (disc, box):
         cost, std = best_width(shape, 0.65 * spread, 1.35 * spread, 12)
         choices.append(_Choice(cost + HARD_EDGE_COST, shape(std)))
-    kernel = min(choices, key=lambda choice: choice.cost).kernel
-    return kernel * (kernel > 3e-4 * kernel.max())
+    sharp_cost = spectrum.cost(kernels.no_blur()) + NO_BLUR_COST
+    for cost, taps, least_sharpening in sorted(choices, key=lambda choice: choice.cost):
+        progress.check()
+        kernel = kernels.centred(taps * (taps > 3e-4 * taps.max()))
+        if cost < sharp_cost and sharpening(stack, kernel) > least_sharpening:
+            return kernel
+    return kernels.no_blur()
 
 
 def unless_refuted(stack: Patches, kernel: Floats, start_afresh: Callable[[], Floats]) -> Floats:

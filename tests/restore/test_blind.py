@@ -30,6 +30,27 @@ def test_a_sharp_or_blank_scene_has_no_blur(scene):
     assert estimate_kernel(scene()[None]).tolist() == [[1]]
 
 
+_Y, _X = np.mgrid[:80, :80]
+SHARP_PATTERNS = {
+    "stripes": np.clip(2 * np.sin((_X + 0.3 * _Y) * 0.7), -1, 1) / 4 + 0.5,
+    "bar code": np.random.default_rng(1).choice([0.15, 0.85], 40)[_X // 2],
+    "grid": 0.8 - 0.6 * ((_Y % 11 < 2) | (_X % 11 < 2)),
+    "bricks": data.brick()[200:296, 100:196] / 255,
+    "print": data.page()[40:120, 150:230] / 255,
+}
+
+
+@pytest.mark.parametrize("name", SHARP_PATTERNS)
+def test_a_sharp_pattern_does_not_pass_for_a_blur(name):
+    scene = SHARP_PATTERNS[name]
+    assert estimate_kernel(np.random.default_rng(0).normal(scene, 0.002)[None]).tolist() == [[1]]
+
+
+def test_a_pattern_that_hides_its_blur_is_not_made_worse():
+    truth, soft = blurred(SHARP_PATTERNS["grid"], KERNELS["gaussian"], 0.005)
+    assert psnr(restored(soft, estimate_kernel(soft[None])), truth) > psnr(soft, truth) - 0.1
+
+
 def test_units_do_not_matter_and_the_size_is_kept():
     soft = blurred(grey()[:120, :120], KERNELS["gaussian"], 0.002)[1][None]
     first, second = estimate_kernel(soft, 0.002, 9), estimate_kernel(1e-6 * soft, 2e-9, 9)
