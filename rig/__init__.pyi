@@ -13,6 +13,7 @@ from .acquire.plan import Prompt as Prompt
 from .acquire.plan import Repeat as Repeat
 from .acquire.runner import StepContext as StepContext
 from .acquire.runner import resume as resume
+from .acquire.runner import retake as retake
 from .acquire.runner import run as run
 from .acquire.shortcuts import capture as capture
 from .acquire.shortcuts import run_calibration as run_calibration

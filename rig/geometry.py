@@ -1,6 +1,8 @@
 """The physical facts of a rig: its lens, its panel and its sensor."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from rig.record import Record
 
@@ -24,6 +26,12 @@ class Optics(Record):
     pixel_um: float = Field(5.5, gt=0)
     panel_turned: bool = False
     """The panel is mounted a quarter turn round, which swaps its two pitches."""
+
+    @model_validator(mode="after")
+    def _focus_is_reachable(self) -> Self:
+        if self.focus_m * 1000 <= self.focal_length_mm:
+            raise ValueError("focus_m is within the focal length, where no lens can focus; give metres")
+        return self
 
     @property
     def focal_length_px(self) -> float:

@@ -13,11 +13,15 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Update:
-    """How far the whole job is (0 to 1). `preview` is a partial result, such as the kernel so far."""
+    """How far the whole job is (0 to 1).
+
+    `preview` is a partial result, such as the kernel so far. `trouble` is a fault being waited out.
+    """
 
     fraction: float
     stage: str
     preview: object = None
+    trouble: Exception | None = None
 
 
 class Progress:
@@ -51,10 +55,12 @@ class Progress:
         if self.cancelled:
             raise Cancelled("Cancelled.")
 
-    def report(self, fraction: float, stage: str, preview: object = None) -> None:
+    def report(
+        self, fraction: float, stage: str, preview: object = None, trouble: Exception | None = None
+    ) -> None:
         """Tell the listener how far this part is, then `check`."""
         if self._listener is not None:
-            self._listener(Update(self._start + self._span * fraction, stage, preview))
+            self._listener(Update(self._start + self._span * fraction, stage, preview, trouble))
         self.check()
 
     def part(self, start: float, end: float) -> "Progress":

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import cache, partial
 
 from rig.acquire.layouts import ShootingStep, layout_of
-from rig.acquire.plan import Calibrate, Call, Export, Plan, Process, Prompt, Repeat, Step
+from rig.acquire.plan import Calibrate, Call, Coded, Export, Plan, Process, Prompt, Repeat, Step
 from rig.acquire.shooter import FIRST_SETTLE_FACTOR
 from rig.calibrate.measurement import PANEL_GRID
 from rig.errors import RigError
@@ -113,12 +113,23 @@ def _shooting_line(settings: Settings, step: ShootingStep, stops: float, card_in
 def _check_order(steps: list[Step]) -> None:
     captured: set[str] = set()
     has_views = False
+    coded: set[Coded] = set()
     for step in steps:
         captured.add(step.kind)
+        if isinstance(step, Coded):
+            coded.add(step)
         if isinstance(step, Process):
             if not captured & step.kinds:
                 wanted = " or ".join(sorted(step.kinds))
                 raise RigError(f"The plan processes before it has captured a {wanted} set.")
             has_views |= "light-field" in captured & step.kinds
+            if step.banks and "coded" in step.kinds:
+                _check_banks(len(step.banks), coded)
         if isinstance(step, Export) and not has_views:
             raise RigError("The plan exports before it has processed a light field. Add a process step.")
+
+
+def _check_banks(count: int, coded: set[Coded]) -> None:
+    for step in coded:
+        if count != (codes := len(step.mask_set())) and not (step.per_channel and count == 1):
+            raise RigError(f"The plan shoots {codes} codes, so `psf` needs that many banks, not {count}.")

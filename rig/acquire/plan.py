@@ -1,6 +1,6 @@
 """Plans: immutable descriptions of work, which touch no hardware."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -148,7 +148,12 @@ class Process(Record):
     kind: Literal["process"] = "process"
     method: Literal["best", "paper", "thesis"] = "best"
     deblur: bool = True
-    psf: Path | None = None
+    psf: Path | tuple[Path, ...] | None = None
+    """A PSF bank for each code, in place of those measured or predicted."""
+
+    @property
+    def banks(self) -> tuple[Path, ...]:
+        return (self.psf,) if isinstance(self.psf, Path) else self.psf or ()
 
     @property
     def kinds(self) -> set[str]:
@@ -214,14 +219,40 @@ class Plan(Record):
 
     def resolved(self, folder: Path) -> "Plan":
         """Return the plan with its mask files read in, so that it no longer needs them."""
-        return self.model_copy(update={"steps": _resolved(self.steps, folder)})
+
+        def changes(step: Step) -> dict[str, object]:
+            if isinstance(step, LightFieldSet | Coded) and step.masks_file:
+                masks = step.model_copy(update={"masks_file": folder / step.masks_file}).mask_set()
+                rows = tuple(map(tuple, masks.values.tolist()))
+                return {"grid": masks.grid, "masks": rows, "masks_file": None}
+            return {}
+
+        plan = self.model_copy(update={"steps": _changed(self.steps, changes)})
+        return plan.with_banks(lambda path: (folder / path).resolve())
+
+    @property
+    def banks(self) -> list[Path]:
+        """The PSF banks that the plan names, once each."""
+        steps = (action.step for action in self.actions())
+        return list(dict.fromkeys(path for step in steps if isinstance(step, Process) for path in step.banks))
+
+    def with_banks(self, moved: Callable[[Path], Path]) -> "Plan":
+        def changes(step: Step) -> dict[str, object]:
+            return {"psf": tuple(map(moved, step.banks))} if isinstance(step, Process) and step.psf else {}
+
+        return self.model_copy(update={"steps": _changed(self.steps, changes)})
 
     def actions(self) -> Iterator[Action]:
         return _actions(self.steps, 0)
 
 
 def _count(steps: tuple[Step, ...]) -> int:
-    return sum(step.times * max(1, _count(step.steps)) if isinstance(step, Repeat) else 1 for step in steps)
+    return sum(
+        step.times * max(1, _count(step.steps))
+        if isinstance(step, Repeat)
+        else len(getattr(step, "bracket_stops", [0]))
+        for step in steps
+    )
 
 
 def _actions(steps: tuple[Step, ...], round_: int) -> Iterator[Action]:
@@ -235,15 +266,10 @@ def _actions(steps: tuple[Step, ...], round_: int) -> Iterator[Action]:
             yield from (Action(step, round_, stop) for stop in stops)
 
 
-def _resolved(steps: tuple[Step, ...], folder: Path) -> tuple[Step, ...]:
-    def changes(step: Step) -> dict[str, object]:
-        if isinstance(step, Repeat):
-            return {"steps": _resolved(step.steps, folder)}
-        if isinstance(step, Process) and step.psf:
-            return {"psf": (folder / step.psf).resolve()}
-        if isinstance(step, LightFieldSet | Coded) and step.masks_file:
-            masks = step.model_copy(update={"masks_file": folder / step.masks_file}).mask_set()
-            return {"grid": masks.grid, "masks": tuple(map(tuple, masks.values.tolist())), "masks_file": None}
-        return {}
-
-    return tuple(step.model_copy(update=changes(step)) for step in steps)
+def _changed(steps: tuple[Step, ...], changes: Callable[[Step], dict[str, object]]) -> tuple[Step, ...]:
+    return tuple(
+        step.model_copy(
+            update={"steps": _changed(step.steps, changes)} if isinstance(step, Repeat) else changes(step)
+        )
+        for step in steps
+    )

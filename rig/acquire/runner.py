@@ -1,6 +1,6 @@
 """The one runner behind the window, the command line and scripts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from rig.acquire.layouts import ShootingStep
 from rig.acquire.plan import Action, Call, Export, Plan, Process, Prompt, Repeat
 from rig.acquire.report import write_report
 from rig.acquire.steps import Stepper
-from rig.atomic import PARTIAL_PREFIX
+from rig.atomic import PARTIAL_PREFIX, write_bytes
 from rig.errors import Cancelled, RigError
+from rig.files.banks import load_bank
 from rig.files.validation import validate
 from rig.folders import AnyPath
 from rig.progress import UNWATCHED, Progress
@@ -44,9 +45,15 @@ def run(
     plan = plan.resolved(Path())
     expected = _checked_forecast(bench, plan, callbacks or {})
     simulator = bench.simulator and bench.simulator.config.model_dump(mode="json", exclude={"faults"})
+    banks = {path: Path(f"bank-{number}.npz") for number, path in enumerate(plan.banks, 1)}
+    for path in banks:
+        load_bank(path)  # refused now, not after the first hour's shots
+    plan = plan.with_banks(banks.__getitem__)
     described = plan.model_dump(mode="json", exclude_none=True)
     manifest = {"name": plan.name, "note": plan.note, "simulator": simulator, "plan": described}
     with Session.building(folder, status="running", **manifest) as session:
+        for path, copy in banks.items():
+            write_bytes(session.folder / copy, path.read_bytes())
         session.log(f"Started: {expected}")
     with session.writing():
         _carry_on(Stepper(bench, session, plan.lamp), plan, expected, callbacks or {}, progress)
@@ -84,12 +91,43 @@ def resume(
     return session
 
 
+def retake(
+    bench: Bench,
+    session: AnyPath,
+    set_number: int,
+    shot_numbers: Sequence[int],
+    *,
+    callbacks: Callbacks | None = None,
+    progress: Progress = UNWATCHED,
+) -> Session:
+    """Reject shots and take them again, as `resume` would. If that fails, the old ones stay in use."""
+    session = Session.open(session)
+    with session.writing():
+        shot_set = session.shot_set(set_number)
+        before = shot_set.record
+        shot_set.reopen(shot_numbers)
+    try:
+        return resume(bench, session, callbacks=callbacks, progress=progress)
+    except BaseException:
+        shot_set = session.shot_set(set_number)
+        if before.finished and not shot_set.record.finished:
+            with session.writing():
+                shot_set.revert(before)
+                session.update()  # to the status that it had
+                session.log(f"The retake was given up, so set {set_number} keeps its earlier shots.")
+                write_report(session)
+        raise
+
+
 def is_complete(session: Session) -> bool:
     return session.manifest.status == "finished" and all(one.record.finished for one in session.sets)
 
 
 def plan_of(session: Session) -> Plan:
-    return validate(Plan, session.manifest.plan, f"The plan in {session.folder}")
+    plan = validate(Plan, session.manifest.plan, f"The plan in {session.folder}")
+    if any(getattr(action.step, "masks_file", None) for action in plan.actions()):
+        raise RigError(f"The plan in {session.folder} names a file of masks. Restore it from a copy.")
+    return plan
 
 
 def _checked_forecast(bench: Bench, plan: Plan, callbacks: Callbacks, steps_done: int = 0) -> Forecast:

@@ -67,7 +67,7 @@ class Shooter:
                 return action()
             except TransientError as error:
                 self._log(message := f"{error} Trying again in {wait_s} s.")
-                self.bench.on_wait(message)
+                progress.report(0, message, trouble=error)
                 self.bench.clock.sleep(wait_s, progress)
         return action()
 

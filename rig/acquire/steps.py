@@ -16,6 +16,7 @@ from rig.calibrate.measurement import PANEL_GRID, Measurement
 from rig.errors import RigError
 from rig.progress import Progress
 from rig.store.calibrations import CalibrationRecord
+from rig.store.documents import member
 from rig.store.records import Conditions, SetRecord
 from rig.store.session import Session
 from rig.store.sets import ShotSet
@@ -74,7 +75,7 @@ class Stepper:
 
         for number, kind, part in self._new_sets(step, step.kinds, progress):
             if kind == "coded":
-                banks = [step.psf] if step.psf else []
+                banks = [member(self.session.folder, str(path)) for path in step.banks]
                 process_depth(self.session, psf=banks, method=step.method, set_number=number, progress=part)
             else:
                 process(

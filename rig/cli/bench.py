@@ -3,7 +3,7 @@
 import runpy
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,6 +51,18 @@ def opened_bench(
     operator = (lambda request: None) if yes else ask_at_terminal if sys.stdin.isatty() else nobody
     with connect(operator=operator, lcd=lcd) as bench:
         yield bench
+
+
+def reopened_bench(session: "Session", *, yes: bool = False) -> AbstractContextManager["Bench"]:
+    """Open the kind of rig that began a session."""
+    from rig.acquire.forecast import forecast
+    from rig.acquire.runner import plan_of
+    from rig.settings import Settings
+    from rig.simulator.simulator import Simulator
+
+    if session.manifest.simulated:
+        return nullcontext(Simulator.of_session(session).bench())
+    return opened_bench(False, None, yes=yes, lcd=forecast(plan_of(session), Settings()).needs_lcd)
 
 
 def load_callbacks(path: Path | None) -> "Callbacks":

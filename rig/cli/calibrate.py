@@ -33,7 +33,11 @@ def measure(
     sim: Sim = False,
     sim_config: SimConfig = None,
 ) -> None:
-    if context.invoked_subcommand:
+    if kind := context.invoked_subcommand:
+        # Otherwise `--sim` before the kind would be ignored, and the real rig driven.
+        for option in context.command.params:
+            if context.params.get(option.name or "", option.default) != option.default:
+                context.fail(f"Put {option.opts[0]} after `{kind}`.")
         return
     from rig.acquire.shortcuts import run_calibration
     from rig.files.masksets import load_mask_set

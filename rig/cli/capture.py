@@ -14,6 +14,7 @@ from rig.cli.bench import (
     Yes,
     load_callbacks,
     opened_bench,
+    reopened_bench,
     sum_up,
 )
 from rig.cli.console import progress_bar
@@ -128,26 +129,15 @@ def resume(
     yes: Yes = False,
 ) -> None:
     """Finish an interrupted session from its first missing shot, on the kind of rig that began it."""
-    from contextlib import nullcontext
-
     from rig.acquire import runner
-    from rig.acquire.forecast import forecast
-    from rig.settings import Settings
-    from rig.simulator.simulator import Simulator
     from rig.store.session import Session
 
     session = Session.open(folder)
     if runner.is_complete(session):
         print(f"{folder} is already finished.")
         return
-    if session.manifest.simulated:
-        opening = nullcontext(Simulator.of_session(session).bench())
-    else:
-        opening = opened_bench(
-            False, None, yes=yes, lcd=forecast(runner.plan_of(session), Settings()).needs_lcd
-        )  # type: ignore[assignment]
     functions = load_callbacks(callbacks)
-    with opening as bench, progress_bar() as progress:
+    with reopened_bench(session, yes=yes) as bench, progress_bar() as progress:
         session = runner.resume(bench, session, restart=restart, callbacks=functions, progress=progress)
     sum_up(session)
 
@@ -160,12 +150,17 @@ def retake(
     callbacks: CallbacksFile = None,
 ) -> None:
     """Take single shots again, if the scene is unchanged. The old frames are kept."""
+    from rig.acquire import runner
     from rig.store.session import Session
 
-    session = Session.open(folder)
-    with session.writing():
-        session.shot_set(set_number or session.manifest.set_count).reopen(shots)
-    resume(folder, callbacks=callbacks)
+    session, functions = Session.open(folder), load_callbacks(callbacks)
+    shot_set = session.shot_set(session.manifest.set_count if set_number is None else set_number)
+    shot_set.require_retakable(shots)
+    with reopened_bench(session) as bench, progress_bar() as progress:
+        session = runner.retake(
+            bench, session, shot_set.number, shots, callbacks=functions, progress=progress
+        )
+    sum_up(session)
 
 
 @commands.command()

@@ -118,14 +118,13 @@ def cells_of(masks: Floats) -> Floats:
     return masks
 
 
-def write_mask_csv(path: Path, masks: Floats) -> None:
+def write_mask_csv(path: Path, masks: Floats, note: str = "") -> None:
     if masks.shape[1] != masks.shape[2]:
         raise RigError(
             f"A mask CSV holds a square grid, not {masks.shape[1]} x {masks.shape[2]}. Save pictures."
         )
-    write_table(
-        path, None, ([int(cell) if cell % 1 == 0 else float(cell) for cell in mask.flat] for mask in masks)
-    )
+    rows = ([int(cell) if cell % 1 == 0 else float(cell) for cell in mask.flat] for mask in masks)
+    write_table(path, [f"# {note}"] if note else None, rows)
 
 
 def write_mask_picture(path: Path, mask: Floats) -> None:

@@ -1,6 +1,7 @@
 """Mask files as sets placed on the panel."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from rig import atomic
 from rig.arrays import Floats
 from rig.errors import RigError
 from rig.files.masks import holds_pictures, read_masks, write_mask_csv, write_mask_picture
+from rig.files.text import read_text
 from rig.files.validation import validate
 from rig.limits import MAX_GRID_SIDE
 from rig.masks.grid import Grid
@@ -28,12 +30,14 @@ def placed_grid(rows: int, cols: int, cell_px: int | None = None) -> Grid:
 def load_mask_set(path: Path, cell_px: int | None = None) -> MaskSet:
     """Read a CSV file, a picture or a folder of pictures.
 
-    Pictures of the panel's own size keep their cells' size and place. Anything else is fitted to the usual
-    30 x 30 pixels. With `cell_px`, the grid is centred and has cells of that size.
+    Pictures of the panel's own size keep their cells' size and place, as does a CSV file that notes them.
+    Anything else is fitted to the usual 30 x 30 pixels. With `cell_px`, the grid is centred and has cells of
+    that size.
     """
     masks = read_masks(path)
     if not holds_pictures(path):
-        return MaskSet(placed_grid(masks.shape[1], masks.shape[2], cell_px), masks.reshape(len(masks), -1))
+        grid = placed_grid(masks.shape[1], masks.shape[2], cell_px)
+        return MaskSet(_noted_grid(path, grid) if cell_px is None else grid, masks.reshape(len(masks), -1))
     shape, offset_px = masks.shape[1:], None
     if shape in (PANEL_SHAPE, PANEL_SHAPE[::-1]) and masks.any():
         used = np.argwhere(masks.any(axis=0))
@@ -56,7 +60,7 @@ def save_mask_set(masks: MaskSet, path: Path) -> None:
     check_destination(path, masks.grid, len(masks))
     bitmaps = (masks.grid.bitmap(levels) / CLEAR for levels in masks.levels)
     if path.suffix.lower() == ".csv":
-        write_mask_csv(path, masks.values.reshape(-1, *masks.grid.shape))
+        write_mask_csv(path, masks.values.reshape(-1, *masks.grid.shape), _grid_note(masks.grid))
     elif path.suffix.lower() == ".png":
         write_mask_picture(path, next(bitmaps))
     else:
@@ -74,6 +78,26 @@ def check_destination(path: Path, grid: Grid, count: int) -> None:
         raise RigError(f"A picture holds one mask, not {count}; name a .csv file or a new folder.")
     if suffix not in (".csv", ".png") and (suffix or path.exists()):
         raise RigError(f"Masks cannot be saved as {path}; name a .csv file, a .png file or a new folder.")
+
+
+def _placement(grid: Grid) -> dict[str, int]:
+    down, right = grid.offset_px
+    return {"cell_px": grid.cell_px, "gap_px": grid.gap_px, "down_px": down, "right_px": right}
+
+
+def _grid_note(grid: Grid) -> str:
+    """Say where the cells are on the panel, unless that is as usual."""
+    if grid == Grid.fitted(*grid.shape):
+        return ""
+    return " ".join(f"{key}={value}" for key, value in _placement(grid).items())
+
+
+def _noted_grid(path: Path, usual: Grid) -> Grid:
+    placed = _placement(usual)
+    comments = "\n".join(re.findall(r"#.*", read_text(path).lower()))
+    noted = {**placed, **dict(re.findall(r'\b((?:cell|gap|down|right)_px) *= *([^\s,;|"]*)', comments))}
+    noted["offset_px"] = noted.pop("down_px"), noted.pop("right_px")
+    return validate(Grid, {"rows": usual.rows, "cols": usual.cols, **noted}, str(path))
 
 
 def _block_px(masks: Floats) -> int:

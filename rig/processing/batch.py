@@ -48,5 +48,9 @@ def process_many(
             outcome = Outcome(session, [], str(error))
         except MemoryError:
             outcome = Outcome(session, [], "There is not enough memory. Process a crop.")
+        except Exception as error:
+            if total == 1:
+                raise
+            outcome = Outcome(session, [], f"The program has a fault ({type(error).__name__}: {error}).")
         queue.popleft()
         yield outcome

@@ -38,10 +38,14 @@ def result_paths(sources: Sequence[Path], output: Path) -> list[Path]:
                 continue
             if any(other.exists() and written.samefile(other) for other in sources):
                 raise RigError(f"{written} is an input, and is never replaced. Choose another output.")
-            if target != output and not _is_earlier_result(written):
+            if not _is_replaceable(written):
                 raise RigError(
-                    f"{written} is already there and is not a deblurred picture. Choose another folder."
+                    f"{written} is already there and is not a deblurred picture. Choose another output."
                 )
+        if target != output and _kernel_path(target).exists() and not target.exists():
+            raise RigError(
+                f"{_kernel_path(target)} is already there. Move it away, or choose another folder."
+            )
     return targets
 
 
@@ -75,7 +79,7 @@ def deblur_file(
         # Recovered highlights are far above white, and would darken the rest.
         tone = display.Tone.fit(picture.demosaicked(), balance)
         write_png(_preview_path(target), tone.show(image), description=SIGNATURE)
-        with atomic.replacing(target.with_name(f"{target.stem}-kernel.npy")) as scratch:
+        with atomic.replacing(_kernel_path(target)) as scratch:
             np.save(scratch, kernel)
     return bool(np.count_nonzero(kernel) > 1)
 
@@ -90,6 +94,12 @@ def _preview_path(target: Path) -> Path:
     return target.with_name(f"{target.stem}-preview.png")
 
 
-def _is_earlier_result(path: Path) -> bool:
+def _kernel_path(target: Path) -> Path:
+    return target.with_name(f"{target.stem}-kernel.npy")
+
+
+def _is_replaceable(path: Path) -> bool:
+    """An earlier result is, and so is the empty file that `mktemp` leaves."""
     with path.open("rb") as file:
-        return SIGNATURE.encode() in file.read(4096)
+        start = file.read(4096)
+    return not start or SIGNATURE.encode() in start

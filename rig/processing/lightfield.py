@@ -72,6 +72,8 @@ def process(
     session = Session.open(session)
     if calibration is not None and not isinstance(calibration, Calibration):
         calibration = Calibration.load(Path(calibration))
+    if calibration and calibration.record.simulated and not session.manifest.simulated:
+        raise RigError(f"{calibration.record.name} is of the simulated rig. Choose one of the real rig.")
     sets = sets_of_kind(session, "light-field", set_number)
     if drop and len(sets) > 1:
         raise RigError(

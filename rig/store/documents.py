@@ -12,6 +12,7 @@ from rig.atomic import write_bytes
 from rig.errors import RigError
 from rig.files.text import read_text
 from rig.files.validation import one_line
+from rig.limits import MAX_TEXT_BYTES, require_at_most
 from rig.record import Record
 
 FORMAT_VERSION = 1
@@ -49,7 +50,9 @@ def read_document(path: Path, model: type[Stored]) -> Stored:
 
 
 def write_document(path: Path, document: Document) -> None:
-    write_bytes(path, document.model_dump_json(indent=1, exclude_none=True).encode())
+    content = document.model_dump_json(indent=1, exclude_none=True).encode()
+    require_at_most(len(content), MAX_TEXT_BYTES, f"Bytes in {path.name}")  # or it could not be read back
+    write_bytes(path, content)
 
 
 def member(folder: Path, *names: str) -> Path:

@@ -7,6 +7,7 @@ import numpy as np
 
 from drivers.lcd.interface import CLEAR
 from rig.arrays import Floats
+from rig.calibrate import imported_flats
 from rig.calibrate.blocks import colour_blocks, crop_maps
 from rig.errors import RigError
 from rig.geometry import WAVELENGTHS_NM, Optics, PanelResponse
@@ -15,7 +16,7 @@ from rig.masks.grid import Grid
 from rig.picture import Picture, Region
 from rig.progress import UNWATCHED, Progress
 from rig.restore.tiles import in_parallel
-from rig.store.calibrations import Calibration, Library
+from rig.store.calibrations import Calibration, CalibrationRecord, Library
 from rig.store.records import SetRecord, Shot
 from rig.store.sets import ShotSet
 
@@ -23,6 +24,7 @@ UNCALIBRATED = (
     "No flat calibration: views keep the lens's vignetting and the panel's colour. "
     "Run `rig calibrate flat` before capturing, or import flats."
 )
+NO_OPAQUE_FRAME = "No opaque frame: any light that the panel leaks stays in the views, and shrinks parallax."
 
 
 def light_field_exposures(
@@ -46,6 +48,8 @@ def light_field_exposures(
     flat = calibration.record.flat if calibration else None
     if calibration and (flat is None or flat.grid != record.grid):
         raise RigError(f"{calibration.record.name} is not a flat calibration for {record.grid}.")
+    if calibration and calibration.record.name not in record.calibrations:
+        notes += _check_swapped(calibration.record, record)
     frames, shape, region = _read_frames(shot_set, shots, region or (flat.region if flat else None), progress)
     matrix = transmissions(record, shots, flat.response if flat else record.response)
     gains = None
@@ -53,11 +57,13 @@ def light_field_exposures(
         if calibration.record.conditions.frame_shape != shape:
             raise RigError(f"{calibration.record.name} was measured on frames of another size.")
         card = Shot(shutter_s=flat.shutter_s, iso=calibration.record.conditions.iso)
-        gains = calibration.gains * _exposure_ratio(shots[0], card)
+        gains = calibration.gains * shots[0].exposure_over(card)
     elif len(shots) < len(chosen):
         matrix, gains = _apply_flats(shot_set, chosen, shots, matrix, shape)
     else:
         notes.append(UNCALIBRATED)
+        if all(shot.mask is not None for shot in shots):
+            notes.append(NO_OPAQUE_FRAME)
     lit = [shot.mask for shot in shots if shot.mask is not None]
     optics, grid = record.optics, record.grid
     down, across = grid.baselines_mm(optics) if optics else (1.0, 1.0)
@@ -123,18 +129,32 @@ def _diffraction_px(grid: Grid, optics: Optics, matrix: Floats) -> float:
     return float(WAVELENGTHS_NM[1] * 1e-6 * optics.focal_length_px / cell_mm * (1 - joined))
 
 
+def _check_swapped(calibration: CalibrationRecord, record: SetRecord) -> list[str]:
+    """Refuse a calibration that failed, and say how another differs from the set."""
+    if calibration.cure:
+        raise RigError(f"{calibration.name} failed its test, so it is never used. {calibration.cure}")
+    changes = calibration.changes(record.conditions) if record.conditions else []
+    return [f"Since {calibration.name} was measured, {'; '.join(changes)}."] if changes else []
+
+
 def _chosen_shots(
     shot_set: ShotSet, drop: Collection[int], accept_suspect: bool
 ) -> tuple[list[Shot], list[str]]:
     record = shot_set.record
-    if not record.finished:
-        raise RigError(f"Set {shot_set.number} of {shot_set.session_folder} is unfinished. Run `rig resume`.")
+    if not record.finished and not accept_suspect:
+        raise RigError(
+            f"Set {shot_set.number} of {shot_set.session_folder} is unfinished. Run `rig resume`. "
+            "If the scene is gone, pass --accept-suspect to use its unchecked shots."
+        )
     if unknown := set(drop) - set(range(1, len(record.shots) + 1)):
         raise RigError(f"There is no shot {min(unknown)}: set {shot_set.number} has {len(record.shots)}.")
     shots = [shot for number, shot in enumerate(record.shots, 1) if shot.usable and number not in drop]
     if not any(shot.mask is not None for shot in shots):
         raise RigError(f"Set {shot_set.number} has no usable shot left.")
-    notes = list(record.notes)
+    notes = [
+        *record.notes,
+        *([] if record.finished else ["The set is unfinished, so its shots are unchecked."]),
+    ]
     for shot in shot_set.suspects:
         if shot in shots and shot.verdict and shot.verdict.detail not in notes:
             if shot in shot_set.spoilt and not accept_suspect:
@@ -169,15 +189,6 @@ def _read_frames(
     return list(frames), shape, region or Region(0, 0, *shape)
 
 
-def _exposure_ratio(shot: Shot, other: Shot) -> float:
-    """Return how much more exposure a shot had than another, as far as their settings are known."""
-    ratio = 1.0
-    for setting, power in (("shutter_s", 1), ("iso", 1), ("f_number", -2)):
-        if getattr(shot, setting) and getattr(other, setting):
-            ratio *= (getattr(shot, setting) / getattr(other, setting)) ** power
-    return ratio
-
-
 def _apply_flats(
     shot_set: ShotSet, chosen: list[Shot], shots: list[Shot], matrix: Floats, shape: tuple[int, int]
 ) -> tuple[Floats, Floats]:
@@ -190,14 +201,12 @@ def _apply_flats(
         picture = shot_set.read(shot)
         if picture.shape != shape or picture.clipped.mean() > 0.001:
             raise RigError(f"{shot.source or shot.file} is clipped or of another size: no use as a flat.")
-        return colour_blocks(picture) * (_exposure_ratio(shots[0], shot) / shot.gain)
+        return colour_blocks(picture) * (shots[0].exposure_over(shot) / shots[0].gain)
 
-    clear, opaque = card("flat-clear"), card("flat-opaque")
-    leakage = opaque.mean(axis=(0, 1)) / clear.mean(axis=(0, 1))
-    if not ((leakage < 0.9) & (clear.mean(axis=(0, 1)) > 0)).all():
-        raise RigError("The opaque flat is about as bright as the clear one, or brighter. Are they swapped?")
-    cells = shot_set.record.grid.cells
-    if any(shot.mask is None for shot in shots):
-        return matrix, ((clear - opaque) / cells)[np.newaxis]
-    leakage = np.maximum(leakage, 0)[:, np.newaxis, np.newaxis]
-    return leakage + (1 - leakage) * matrix, (clear / cells)[np.newaxis]
+    return imported_flats.refine(
+        matrix,
+        card("flat-clear"),
+        card("flat-opaque"),
+        scene_has_opaque=any(shot.mask is None for shot in shots),
+        excess=shot_set.record.flat_excess,
+    )

@@ -65,6 +65,14 @@ class Shot(Record):
     def usable(self) -> bool:
         return self.verdict is None or self.verdict.status != "rejected"
 
+    def exposure_over(self, other: "Shot") -> float:
+        """Return how much more exposure this had than another shot, as far as their settings are known."""
+        ratio = 1.0
+        for setting, power in (("shutter_s", 1), ("iso", 1), ("f_number", -2)):
+            if getattr(self, setting) and getattr(other, setting):
+                ratio *= (getattr(self, setting) / getattr(other, setting)) ** power
+        return ratio
+
 
 class Conditions(Record):
     """What a calibration may depend on."""
@@ -104,6 +112,8 @@ class SetRecord(Document):
     step: int | None = None
     curve: Literal["linear", "srgb"] | None = None
     bayer: Literal["RGGB", "GRBG", "GBRG", "BGGR"] | None = None
+    flat_excess: float | None = Field(None, gt=0)
+    """For an imported clear flat that was shot through the whole panel: its light over the grid's."""
     per_channel: bool = False
     """Of two codes, red and blue come from the first and green from the second."""
     cell_blur: bool = True

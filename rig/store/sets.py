@@ -1,6 +1,7 @@
 """One set of shots on disk."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +56,28 @@ class ShotSet:
         """Return the shots with these changes, given by file name, for `update` to store."""
         return tuple(shot.model_copy(update=changes.get(shot.file)) for shot in self.record.shots)
 
-    def reopen(self, shot_numbers: list[int]) -> None:
-        """Reject shots by hand, so that resuming the session takes them again."""
-        shots = self.record.shots
+    def require_retakable(self, shot_numbers: Sequence[int]) -> None:
         if not self.record.slots:
             raise RigError("Imported pictures cannot be retaken. Leave them out when processing.")
-        if not all(1 <= number <= len(shots) for number in shot_numbers):
-            raise RigError(f"Set {self.number} has shots 1 to {len(shots)}.")
+        if not all(1 <= number <= len(self.record.shots) for number in shot_numbers):
+            raise RigError(f"Set {self.number} has shots 1 to {len(self.record.shots)}.")
+
+    def reopen(self, shot_numbers: Sequence[int]) -> None:
+        """Reject shots by hand, so that resuming the session takes them again."""
+        self.require_retakable(shot_numbers)
+        shots = self.record.shots
         verdict = Verdict(status="rejected", detail="Retaken on request.")
         changes = {shots[number - 1].file: {"verdict": verdict} for number in shot_numbers}
         self.update(shots=self.amended(changes), finished=False)
+
+    def revert(self, earlier: SetRecord) -> None:
+        """Go back to an earlier record. Frames taken since are kept, as rejected."""
+        verdict = Verdict(status="rejected", detail="Part of a retake that was given up.")
+        since = [
+            shot.model_copy(update={"verdict": verdict}) for shot in self.record.shots[len(earlier.shots) :]
+        ]
+        self.record = earlier
+        self.update(shots=(*earlier.shots, *since))
 
     def path(self, shot: Shot) -> Path:
         return member(self.folder, "frames", shot.file)

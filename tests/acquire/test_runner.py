@@ -14,6 +14,7 @@ from drivers.errors import DeviceError
 from rig.acquire.bench import nobody
 from rig.acquire.shooter import ShotTaken
 from rig.ownership import own_rig
+from rig.store.inputs import light_field_exposures
 from tests.hardware_in_the_loop import kills
 
 QUICK = rig.LightFieldSet(grid="2x2", shutter_s="1/30")
@@ -191,3 +192,50 @@ def test_suspect_shots_have_their_own_exit_code(run_rig, tmp_path):
     (tmp_path / "sim.toml").write_text("shape = [48, 64]\n[faults]\njitter = 0.05\n")
     outcome = run_rig("capture", "--sim-config", tmp_path / "sim.toml", "--grid", "2x2", "-o", tmp_path / "s")
     assert outcome.code == 4 and "suspect (flicker)" in outcome.out
+
+
+@pytest.mark.parametrize("cause", ["has changed", "Cancelled"])
+def test_a_retake_that_fails_leaves_the_earlier_shots_in_use(simulated_rig, tmp_path, cause):
+    simulator = simulated_rig()
+    session = rig.run(simulator.bench(), rig.Plan(steps=[QUICK]), tmp_path / "s")
+    before = session.sets[0].record.shots
+    if cause == "has changed":
+        simulator.inject(bump_px=(0, 9))
+    progress = after_shots(len(before) + 1 if cause == "Cancelled" else 0, rig.Progress.cancel)
+    with pytest.raises(rig.RigError, match=cause):
+        rig.retake(simulator.bench(), session, 1, [3], progress=progress)
+    after = rig.Session.open(session)
+    record = after.sets[0].record
+    assert (after.manifest.status, record.finished, after.verify()) == ("finished", True, [])
+    assert tuple(shot for shot in record.shots if shot.usable) == before != record.shots
+
+
+def test_an_unfinished_set_can_be_salvaged_on_request(interrupted):
+    with pytest.raises(rig.RigError, match="--accept-suspect"):
+        light_field_exposures(interrupted.sets[0])
+    exposures, _, notes = light_field_exposures(interrupted.sets[0], accept_suspect=True)
+    assert len(exposures.frames) == 4 and "unchecked" in notes[0]
+
+
+def test_a_plans_banks_are_checked_first_and_travel_with_the_session(simulated_rig, tmp_path, monkeypatch):
+    bank, bench, used = tmp_path / "private.npz", simulated_rig(shape=(48, 64)).bench(), []
+    monkeypatch.setattr("rig.processing.depth.process_depth", lambda *_, psf, **__: used.extend(psf))
+
+    def run(psf):
+        return rig.run(bench, rig.Plan(steps=[rig.Coded(), rig.Process(psf=psf)]), tmp_path / "s")
+
+    with pytest.raises(rig.RigError, match="no PSF bank"):
+        run([bank, bank])
+    np.savez(bank, kernels=[np.ones((3, 3)), np.eye(3)], depths_m=[2, 3])
+    with pytest.raises(rig.RigError, match="that many banks"):
+        run(bank)
+    assert bench.simulator.world.shot == 0
+    session = run([bank, bank])
+    assert [(path.parent, path.read_bytes()) for path in used] == [(session.folder, bank.read_bytes())] * 2
+    assert "private" not in (session.folder / "session.json").read_text()
+
+
+def test_an_option_before_the_kind_of_calibration_is_not_ignored(run_rig):
+    outcome = run_rig("calibrate", "--sim", "all")
+    assert outcome.code == 2 and "Put --sim after `all`" in outcome.err
+    assert run_rig("calibrate", "list", "--sim").code == 0

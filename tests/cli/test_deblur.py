@@ -39,6 +39,7 @@ def test_a_batch_carries_on_past_a_bad_picture_and_can_be_run_again(run_rig, sho
         ("shot.tif -o shot.tif", "is an input"),
         ("shot.tif -o .", "is an input"),
         ("shot.jpg -o .", "already there"),
+        ("other.tif -o shot.tif", "already there"),
         ("shot.tif shot.jpg -o out", "would both become"),
         ("shot.tif other.tif -o out.tif", "Name a folder"),
         ("shot.tif -o out.jpg", "Cannot write"),

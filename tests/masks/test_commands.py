@@ -1,6 +1,11 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from rig.errors import RigError
 from rig.files.banks import load_bank
 from rig.files.masksets import load_mask_set, save_mask_set
 from rig.masks.codes import code_pair
@@ -29,6 +34,24 @@ def test_pictures_keep_a_grids_size_place_and_greys(tmp_path, offset_px):
     back = load_mask_set(tmp_path / "mask.png")
     assert back.grid == masks.grid
     assert np.array_equal(back.levels, masks.levels)
+
+
+def test_a_csv_file_keeps_an_unusual_size_and_place(tmp_path):
+    masks = MaskSet(Grid(rows=2, cols=2, cell_px=7, gap_px=1, offset_px=(-7, 4)), np.eye(4))
+    save_mask_set(masks, path := tmp_path / "masks.csv")
+    assert np.array_equal(np.loadtxt(path, delimiter=","), np.eye(4))
+    assert load_mask_set(path).grid == masks.grid
+    path.write_text(path.read_text().upper().replace("=4\n", "=4,,,\n").replace(",", ";"))
+    assert load_mask_set(path).grid == masks.grid
+    assert load_mask_set(path, cell_px=5).grid == Grid(rows=2, cols=2, cell_px=5)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(["cell_px=", "down_px =", "7", "-", ".5", " ", ",", "x", "999"]), max_size=6))
+def test_any_note_in_a_csv_file_gives_a_grid_or_a_refusal(tmp_path, words):
+    (path := tmp_path / "masks.csv").write_text(f"# {''.join(words)}\n1,0,0,1\n")
+    with suppress(RigError):
+        assert load_mask_set(path).values.tolist() == [[1, 0, 0, 1]]
 
 
 def test_optimise_then_score_agree(run_rig):

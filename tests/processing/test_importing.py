@@ -12,7 +12,7 @@ from rig.processing.pairing import pair_pictures
 from rig.store.inputs import light_field_exposures
 from rig.store.session import Session
 from tests.files.samples import dng, snapshot
-from tests.processing.sessions import MATRIX, multiplexed, save_set
+from tests.processing.sessions import MATRIX, VIEWS, multiplexed, save_set
 
 FRAMES = multiplexed()
 
@@ -156,3 +156,41 @@ def test_a_mosaic_in_a_plain_tiff_must_be_declared(tmp_path, run_rig):
         run_rig("import", masks.parent, "--masks", masks, "--bayer", "grbg", "-o", tmp_path / "s").code == 0
     )
     assert exposures_of(tmp_path / "s").frames[0].pattern == "GRBG"
+
+
+@pytest.mark.parametrize(("clear_cells", "stray"), [(9, 0), (9, 1.5), (36, 0), (36, 1.5)])
+def test_the_white_card_is_1_whether_the_flat_shows_the_grid_or_the_whole_panel(tmp_path, clear_cells, stray):
+    scene = VIEWS.mean(axis=(0, 1))
+    leak = 0.05 * 36  # The pupil is four times the grid, and all of it leaks.
+    masks = save_set(tmp_path / "in", FRAMES + leak * scene + stray)
+    card = np.ones_like(scene)
+    extras = {
+        "opaque": leak * scene + stray,
+        "flat_clear": (clear_cells + leak) * card,
+        "flat_opaque": leak * card,
+    }
+    for name, pixels in extras.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", pixels.astype(np.float32), photometric="rgb")
+    pairing = pair_pictures(masks.parent, masks, **{name: tmp_path / f"{name}.tif" for name in extras})
+    exposures, _, notes = light_field_exposures(import_pictures(pairing, tmp_path / "s").sets[0])
+    np.testing.assert_allclose(exposures.gains, 1, rtol=0.02)
+    assert any("whole panel" in note for note in notes) == (clear_cells == 36)
+
+
+def test_metres_need_an_opaque_frame_and_a_lens_that_can_focus(tmp_path, run_rig):
+    masks = save_set(tmp_path / "in")
+    command = "import", masks.parent, "--masks", masks, "-o", tmp_path / "s"
+    lens = "--cell-px", 10, "--focal-length-mm", 50, "--pixel-um", 5.5, "--focus-m"
+    assert "--opaque" in run_rig(*command, *lens, 2).err
+    assert "no lens can focus" in run_rig(*command, *lens, 0.05).err
+
+
+def test_a_cameras_jpegs_are_not_taken_at_their_colour_tag(tmp_path, run_rig):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769).update({33434: 0.02, 40961: 1})
+    for number, frame in enumerate(FRAMES):
+        Image.fromarray((40 * frame).astype(np.uint8)).save(tmp_path / f"{number}.jpg", exif=exif)
+    np.savetxt(tmp_path / "masks.csv", MATRIX)
+    command = "import", tmp_path, "--masks", tmp_path / "masks.csv", "-o", tmp_path / "s"
+    assert "camera's JPEG" in run_rig(*command).err
+    assert run_rig(*command, "--srgb").code == 0
