@@ -13,5 +13,9 @@ class TransientError(DeviceError):
     """A lost link, a hang, a busy device or a doubtful frame: calling again reconnects and may work."""
 
 
+class PanelLost(TransientError):
+    """A transient error of the LCD. Any other is the camera's."""
+
+
 class Unsupported(DeviceError):
     """This device cannot do that."""

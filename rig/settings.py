@@ -21,8 +21,6 @@ from rig.folders import config_folder
 from rig.record import Record, Seconds
 
 _RESTART_S = 10.0
-
-
 UNKNOWN_MOUNTING = (
     "It is not known which way round the panel is mounted, and a wrong guess swaps near and far. Run "
     "`rig calibrate alignment`, or look at `rig lcd show` and confirm with `rig lcd set --orientation N`."
@@ -48,6 +46,10 @@ class LcdSettings(Record):
     @property
     def mounting(self) -> Mounting:
         return Mounting(self.orientation, self.inverted)
+
+    def require_mounting(self) -> None:
+        if not self.mounting_known:
+            raise RigError(UNKNOWN_MOUNTING)
 
     @field_validator("identity")
     @classmethod
@@ -97,8 +99,13 @@ class Settings(Record):
     lamp: LampSettings = LampSettings()
 
     def changed(self, **tables: Mapping[str, object]) -> "Settings":
-        """Return a checked copy, as in `settings.changed(lcd={"contrast": 120})`."""
+        """Return a checked copy, as in `settings.changed(lcd={"contrast": 120})`.
+
+        What was known of one panel does not pass to another driver's, unless it is given again.
+        """
         current = self.model_dump()
+        if tables.get("lcd", {}).get("driver", self.lcd.driver) != self.lcd.driver:
+            current["lcd"] |= {"port": None, "identity": None, "mounting_known": False}
         merged = {name: {**current.get(name, {}), **values} for name, values in tables.items()}
         return validate(Settings, current | merged, "Settings")
 
@@ -123,6 +130,8 @@ def adopt_lcd(settings: Settings, port: str | None = None) -> Settings:
         identity = lcd.identity
     # A Pico is found again by its identity, whatever its port is called next time.
     adopted = settings.changed(lcd={"port": None if port in pico_ports() else port, "identity": identity})
+    if settings.lcd.identity not in (None, identity):  # another unit may be mounted another way round
+        adopted = adopted.changed(lcd={"mounting_known": False})
     save_settings(adopted)
     return adopted
 

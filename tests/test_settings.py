@@ -26,6 +26,12 @@ def test_settings_survive_the_file(tmp_path):
     assert load_settings().lcd.mounting == Mounting(5, True)
 
 
+def test_another_driver_forgets_the_panel():
+    known = Settings().changed(lcd={"port": "COM3", "identity": "e661", "mounting_known": True})
+    assert known.changed(lcd={"driver": "serial"}) == known
+    assert known.changed(lcd={"driver": "ft232h"}) == Settings().changed(lcd={"driver": "ft232h"})
+
+
 def test_a_file_as_a_person_types_it():
     write('\ufeff[LCD]\r\nDriver = "FT232H"\r\nidentity = "FT1ABC"\r\n\r\nsettle_s = "800ms"\r\n')
     lcd = load_settings().lcd

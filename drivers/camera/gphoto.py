@@ -34,7 +34,7 @@ class Patience:
 
 
 class GphotoCamera:
-    """A `Camera` that also `SelectsRaw`. Opening it changes nothing on the camera.
+    """A `Camera` that also `SelectsRaw` and `EndsLiveView`. Opening it changes nothing on the camera.
 
     With no `port` it is looked for on USB, where `model` picks among several. libgphoto2 keeps its
     own settings in `state_folder`.
@@ -73,8 +73,11 @@ class GphotoCamera:
     def set_exposure(self, wanted: Exposure) -> Exposure:
         numbers = {setting: number for setting, number in asdict(wanted).items() if number is not None}
         self._apply(numbers)
-        self._held |= numbers
-        return self.exposure()
+        exposure = self.exposure()
+        # A dial turned since the last call counts too, or captures would undo it after it has been reported.
+        held = self._held.keys() | numbers.keys()
+        self._held = {name: number for name, number in asdict(exposure).items() if number and name in held}
+        return exposure
 
     def select_raw(self) -> None:
         widget = self._read("format").get("format")

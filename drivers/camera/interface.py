@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from drivers.errors import Unsupported
+
 
 @dataclass(frozen=True)
 class Exposure:
@@ -73,3 +75,10 @@ class EndsLiveView(Protocol):
 
     def end_live_view(self) -> None:
         """Lower the mirror. Doing so twice is harmless."""
+
+
+def select_raw(camera: Camera) -> None:
+    """Switch a camera to RAW alone, or say that it has to be done by hand."""
+    if not isinstance(camera, SelectsRaw):
+        raise Unsupported("This camera's file format cannot be set from here; set it on the camera.")
+    camera.select_raw()

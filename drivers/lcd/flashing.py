@@ -32,14 +32,19 @@ def only_pico() -> str:
             "and copy MicroPython's .uf2 file onto the drive that appears."
         )
     if len(ports) > 1:
-        raise DeviceNotFound(f"Several Picos are attached ({', '.join(ports)}); name one with --port.")
+        raise DeviceNotFound(
+            f"Several Picos are attached ({', '.join(ports)}); unplug the others, or name one with --port."
+        )
     return ports[0]
 
 
 def flash(port: str, replace: bool = False) -> None:
     """Copy the firmware and restart the board. Masks stay; another program goes only with `replace`."""
     if not replace and "another program" in _mpremote(port, ["exec", _SURVEY]):
-        raise DeviceError(f"The board on {port} holds another program; save its main.py, then use --replace.")
+        raise DeviceError(
+            f"The board on {port} holds another program; "
+            "save its main.py, then run `rig lcd flash --replace`."
+        )
     _mpremote(
         port,
         ["exec", _MAKE_FOLDER],

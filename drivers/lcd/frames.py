@@ -5,7 +5,6 @@ import numpy as np
 from drivers.errors import Unsupported
 from drivers.lcd.interface import CLEAR, OPAQUE, Bitmap, Mounting
 from firmware_protocol import pixels
-from firmware_protocol.uc1610 import CONTRASTS, GREY_GAPS
 
 
 def to_frame(bitmap: Bitmap, mounting: Mounting) -> bytes:
@@ -20,17 +19,3 @@ def to_frame(bitmap: Bitmap, mounting: Mounting) -> bytes:
 
 def to_bitmap(frame: bytes, mounting: Mounting) -> Bitmap:
     return np.ascontiguousarray(mounting.from_panel(pixels.unpack(frame)))
-
-
-def checked_contrast(contrast: int) -> int:
-    return _checked(contrast, CONTRASTS, "contrast")
-
-
-def checked_grey_gap(gap: int) -> int:
-    return _checked(gap, GREY_GAPS, "grey gap")
-
-
-def _checked(value: int, count: int, name: str) -> int:
-    if value not in range(count):
-        raise Unsupported(f"The panel has no {name} {value}; give a whole number from 0 to {count - 1}.")
-    return int(value)

@@ -10,9 +10,10 @@ import usb.core
 import usb.util
 from pyftdi.spi import SpiController
 
-from drivers.errors import DeviceNotFound, TransientError
+from drivers.errors import DeviceNotFound, PanelLost
 from drivers.lcd import frames
-from drivers.lcd.interface import DEFAULT_CONTRAST, DEFAULT_GREY_GAP, Bitmap, Mounting
+from drivers.lcd.interface import Bitmap, Mounting
+from drivers.lcd.remembering import RememberingLcd
 from firmware_protocol.uc1610 import RESET_LOW_MS, RESET_WAIT_MS, SPI_HZ, Bus, Uc1610
 
 VENDOR_ID, PRODUCT_ID = 0x0403, 0x6014
@@ -58,16 +59,14 @@ class _Wires(Bus):
             usb.util.dispose_resources(self._device)
 
 
-class Ft232hLcd:
+class Ft232hLcd(RememberingLcd):
     """An `Lcd`. Opening it resets the panel. `identity` is the adapter's USB serial number."""
 
     def __init__(
         self, mounting: Mounting, identity: str | None = None, backend: usb.backend.IBackend | None = None
     ) -> None:
-        self.mounting = mounting
+        super().__init__(mounting)
         self._serial_number, self._backend = identity, backend
-        self._contrast, self._grey_gap = DEFAULT_CONTRAST, DEFAULT_GREY_GAP
-        self._frame: bytes | None = None
         self._undisturbed = False
         self._open: tuple[_Wires, Uc1610] | None = self._connect()
 
@@ -75,36 +74,23 @@ class Ft232hLcd:
     def identity(self) -> str:
         return self._serial_number or "ft232h"
 
-    @property
-    def contrast(self) -> int:
-        return self._contrast
-
-    @property
-    def shown(self) -> Bitmap | None:
-        return None if self._frame is None else frames.to_bitmap(self._frame, self.mounting)
-
     def show(self, bitmap: Bitmap) -> None:
         frame = self._frame = frames.to_frame(bitmap, self.mounting)
         self._send(lambda panel: panel.show(frame))
         self._undisturbed = True
 
     def undisturbed(self) -> bool:
-        with suppress(TransientError):
+        with suppress(PanelLost):
             self._send(lambda panel: None)
         return self._undisturbed
-
-    def set_contrast(self, contrast: int) -> None:
-        self._contrast = frames.checked_contrast(contrast)
-        self._send(self._set_levels)
-
-    def set_grey_gap(self, gap: int) -> None:
-        self._grey_gap = frames.checked_grey_gap(gap)
-        self._send(self._set_levels)
 
     def close(self) -> None:
         if self._open is not None:
             self._open[0].close()
         self._open, self._undisturbed = None, False
+
+    def _send_levels(self) -> None:
+        self._send(self._set_levels)
 
     def _set_levels(self, panel: Uc1610) -> None:
         panel.set_levels(self._contrast, self._grey_gap)
@@ -118,7 +104,7 @@ class Ft232hLcd:
                 return
             except (OSError, DeviceNotFound):
                 self.close()
-        raise TransientError("The FT232H was lost; check its USB cable.")
+        raise PanelLost("The FT232H was lost; check its USB cable.")
 
     def _connect(self) -> tuple[_Wires, Uc1610]:
         device = self._find()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import serial
 import serial.tools.list_ports
 
-from drivers.errors import DeviceError, DeviceNotFound, TransientError
+from drivers.errors import DeviceError, DeviceNotFound, PanelLost
 from firmware_protocol import codec
 from firmware_protocol.firmware import PRODUCT
 
@@ -98,7 +98,7 @@ class BoardLink:
             if reply is not None:
                 return _accepted(reply)
         self.close()
-        raise TransientError("The LCD board stopped answering; check its USB cable.")
+        raise PanelLost("The LCD board stopped answering; check its USB cable.")
 
     def close(self) -> None:
         if self._port is not None:
@@ -112,7 +112,7 @@ class BoardLink:
                 return self._connect()
             except DeviceNotFound as error:
                 if time.monotonic() >= deadline:
-                    raise TransientError("The LCD board was lost; check its USB cable.") from error
+                    raise PanelLost("The LCD board was lost; check its USB cable.") from error
             time.sleep(0.2)
 
     def _connect(self) -> serial.SerialBase:

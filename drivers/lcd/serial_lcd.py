@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from drivers.errors import DeviceError, TransientError, Unsupported
+from drivers.errors import DeviceError, PanelLost, Unsupported
 from drivers.lcd import frames
 from drivers.lcd.interface import Bitmap, BoardStatus, Mounting
 from drivers.lcd.link import ATTEMPTS, BoardLink, usb_candidates
+from drivers.lcd.remembering import RememberingLcd
 from firmware_protocol import codec
 from firmware_protocol.uc1610 import FRAME_BYTES
 
@@ -15,13 +16,12 @@ def open_serial_lcd(mounting: Mounting, port: str | None = None, identity: str |
     return SerialLcd(BoardLink(partial(usb_candidates, port), identity), mounting)
 
 
-class SerialLcd:
+class SerialLcd(RememberingLcd):
     """An `Lcd` that also `StoresMasks`."""
 
     def __init__(self, link: BoardLink, mounting: Mounting) -> None:
-        self.mounting = mounting
+        super().__init__(mounting)
         self._link = link
-        self._frame: bytes | None = None
         self._when_shown: BoardStatus | None = None
         try:
             found = self.status()
@@ -38,14 +38,6 @@ class SerialLcd:
     def firmware_version(self) -> str:
         return self._link.firmware_version
 
-    @property
-    def contrast(self) -> int:
-        return self._contrast
-
-    @property
-    def shown(self) -> Bitmap | None:
-        return None if self._frame is None else frames.to_bitmap(self._frame, self.mounting)
-
     def show(self, bitmap: Bitmap) -> None:
         frame = frames.to_frame(bitmap, self.mounting)
         self._put_up(frame, "show", codec.to_word(frame))
@@ -53,18 +45,10 @@ class SerialLcd:
     def undisturbed(self) -> bool:
         try:
             now = self._restore(self.status())
-        except TransientError:
+        except PanelLost:
             return False
         then = self._when_shown
         return then is not None and (now.boot, now.changes) == (then.boot, then.changes)
-
-    def set_contrast(self, contrast: int) -> None:
-        self._contrast = frames.checked_contrast(contrast)
-        self._restore(self.status())
-
-    def set_grey_gap(self, gap: int) -> None:
-        self._grey_gap = frames.checked_grey_gap(gap)
-        self._restore(self.status())
 
     def close(self) -> None:
         self._link.close()
@@ -77,7 +61,7 @@ class SerialLcd:
 
     def store_mask(self, name: str, bitmap: Bitmap) -> None:
         word = codec.to_word(frames.to_frame(bitmap, self.mounting))
-        self._restore(self.status())
+        self._send_levels()
         self._command("store", _checked_name(name), word)
         if self._link.request("read", name) != [word]:
             raise DeviceError(f"Mask {name} read back differently from the LCD board; store it again.")
@@ -92,6 +76,9 @@ class SerialLcd:
         if name not in self.stored_masks():
             raise DeviceError(f"The LCD board has no mask named {name}; `rig lcd list` names those it has.")
         self._command("delete", name)
+
+    def _send_levels(self) -> None:
+        self._restore(self.status())
 
     def _read(self, name: str) -> bytes:
         try:
@@ -114,7 +101,7 @@ class SerialLcd:
                 status = self._command("show", codec.to_word(self._frame))
             else:
                 return status
-        raise TransientError("The LCD board does not keep what it is sent; check its power and buttons.")
+        raise PanelLost("The LCD board does not keep what it is sent; check its power and buttons.")
 
     def _command(self, *words: str) -> BoardStatus:
         reply = self._link.request(*words)

@@ -162,9 +162,9 @@ class BoardPanel(QWidget):
 
     def _store_set(self) -> None:
         name, (masks, _) = self.name.value() or "set", self._selection()
-        self._on_board(
-            "Storing a set",
-            lambda bench, board: store_set(
-                board, name, masks, bench.panel.mounting.shape, bench.conditions().pupil_px, False
-            ),
-        )
+
+        def store(bench: Bench, board: StoresMasks) -> None:
+            bench.settings.lcd.require_mounting()
+            store_set(board, name, masks, bench.panel.mounting.shape, bench.conditions().pupil_px, False)
+
+        self._on_board("Storing a set", store)

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drivers.camera.interface import Exposure, SelectsRaw
-from drivers.errors import Unsupported
+from drivers.camera.interface import Exposure, select_raw
 from rig import atomic
 from rig.cli.console import require_new
 from rig.errors import RigError
@@ -89,11 +88,9 @@ def set_(
 
     wanted = Exposure(None if shutter is None else parse_seconds(shutter), iso, f_number)
     with _camera() as camera:
-        if raw and not isinstance(camera, SelectsRaw):
-            raise Unsupported("This camera's file format cannot be set from here; set it on the camera.")
+        if raw:
+            select_raw(camera)
         exposure = camera.set_exposure(wanted)
-        if raw and isinstance(camera, SelectsRaw):
-            camera.select_raw()
     print(describe_exposure(exposure))
 
 

@@ -87,8 +87,6 @@ def set_(
     }
     before = load_settings()
     settings = before.changed(lcd={key: value for key, value in given.items() if value is not None})
-    if settings.lcd.driver != before.lcd.driver:
-        settings = settings.changed(lcd={"port": None, "identity": None})
     if settings != before:
         save_settings(settings)
     print(model_text(settings.lcd), end="")
@@ -140,8 +138,10 @@ def store_set(
     """Keep an opaque frame and a mask set on the board, for shooting with its buttons."""
     from rig import panel_patterns
     from rig.files.masksets import load_mask_set
+    from rig.settings import load_settings
     from rig.store.calibrations import Library
 
+    load_settings().lcd.require_mounting()
     mask_set = load_mask_set(masks)
     with _panel() as lcd:
         pupil_px = Library.of_user(simulated=False).pupil_px(lcd.identity, lcd.mounting)

@@ -91,12 +91,14 @@ def test_the_udev_rule(run_rig):
 
 def test_the_board_is_remembered_and_another_is_refused(run_rig, board):
     assert run_rig("lcd", "find").code == 0
-    assert load_settings().lcd.identity == "e661"
+    run_rig("lcd", "set", "--orientation", 0)
+    run_rig("lcd", "find")
+    assert load_settings().lcd.identity == "e661" and load_settings().lcd.mounting_known
     board.identity = "f00d"
     board.reset()
     assert "is LCD board f00d, not e661" in run_rig("lcd", "show").err
     run_rig("lcd", "find")
-    assert run_rig("lcd", "show").code == 0
+    assert run_rig("lcd", "show").code == 0 and not load_settings().lcd.mounting_known
 
 
 def test_flashing_waits_for_the_board_to_return_and_adopts_it(run_rig, board, monkeypatch):
@@ -140,6 +142,8 @@ def test_a_drawing_goes_to_the_board_and_back(run_rig, board, tmp_path):
 def test_a_set_is_stored_in_the_order_of_its_file(run_rig, board, tmp_path):
     masks = tmp_path / "masks.csv"
     np.savetxt(masks, np.eye(16), "%d", ",")
+    assert "which way round" in run_rig("lcd", "store-set", "scan", masks).err and not board.flash.files
+    run_rig("lcd", "set", "--orientation", 0)
     assert run_rig("lcd", "store-set", "scan", masks).code == 0
     for _ in range(2):  # to all driven, then to the opaque frame
         board.press_button()

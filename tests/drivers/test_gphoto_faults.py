@@ -88,6 +88,14 @@ def test_an_unplugged_camera_is_named_and_gets_its_exposure_back(rig):
     assert rig.body.exposure() == exposure
 
 
+def test_a_dial_turned_between_sets_gives_the_exposure_that_is_reported(rig):
+    rig.camera.set_exposure(Exposure(iso=400))
+    rig.body.properties[nikon.ISO].value = 200
+    reported = rig.camera.set_exposure(Exposure(1 / 60))
+    assert captures_the_present(rig)
+    assert rig.body.exposure() == reported == Exposure(1 / 60, 200, 1.8)
+
+
 def test_a_cable_pulled_during_a_shot(rig):
     rig.body.on_trigger = lambda: rig.cable.unplug() or nikon.BUSY
     with pytest.raises(TransientError):
