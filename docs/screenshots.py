@@ -41,13 +41,13 @@ def main():
     type_into(capture.editor.name["name"], "Three cards")
     click(capture.run_button)
     settle(window)
-    capture.filmstrip.scrollToTop()
+    capture.shots.filmstrip.scrollToTop()
     save(window, "capture")
 
     click(capture.process_button)
     settle(window)
     page = window.page("light_field")
-    choose(page.other, "Before")
+    choose(page.look.other, "Before")
     page.view.split = 0.235
     save(window, "light-field")
 

@@ -28,6 +28,7 @@ _LIBRARY = (
     "rig.processing.export",
     "rig.processing.importing",
     "rig.processing.recent",
+    "gui.contents",
 )
 _SWEEP_MS, _FULL_SWEEP_S, _FULL_SWEEP_IN_A_RUN_S = 200, 10, 1800
 

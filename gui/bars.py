@@ -5,14 +5,15 @@ import threading
 import numpy as np
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QFrame, QLineEdit, QProgressBar, QWidget
 
+from drivers.errors import PanelLost
 from drivers.lcd.interface import CLEAR, Bitmap
 from gui.desk import Desk
 from gui.jobs import Job, Jobs
 from gui.widgets.controls import Label, Line, button, column, plain_tip, row, set_tone
 from gui.widgets.pictures import Thumbnail, mask_image
-from gui.wording import age, duration, in_window_terms, is_retry
+from gui.wording import age, duration, in_window_terms
 
 _MOST_JOBS_SHOWN = 3
 _NOTICE_MS = 8000
@@ -87,8 +88,8 @@ class RigBar(QFrame):
             return
         # The devices are not polled while they work, so then the job's own reports are the news.
         job = next((job for job in self._jobs.shown if job.lane == "devices"), None)
-        waiting = [job.stage] if job and is_retry(job.stage) else []
-        for_camera = bool(waiting) and "camera" in waiting[0].lower()
+        waiting = [job.stage] if job and job.trouble else []
+        for_camera = not (job and isinstance(job.trouble, PanelLost))
         panel = status.settings.lcd
         if problems := waiting * (not for_camera) if job else status.problems("LCD"):
             self.lcd.say(" ".join(problems), "bad")
@@ -168,7 +169,9 @@ class QuestionBar(QFrame):
         self._met = met
         self.message.setText(message)
         self.setVisible(bool(message))
-        self.proceed.setFocus()
+        # A space typed into a name must not answer a question that has not been read.
+        if message and not isinstance(QApplication.focusWidget(), QAbstractSpinBox | QLineEdit):
+            self.proceed.setFocus()
 
 
 class JobRow(QWidget):
@@ -195,7 +198,7 @@ class JobRow(QWidget):
             stopping, left_s = job.progress.cancelled, job.seconds_left
             self.title.setText(job.title)
             stage = "Stopping…" if stopping else "Paused" if job.paused_s else job.stage
-            self.stage.say(in_window_terms(stage), "bad" * is_retry(stage))
+            self.stage.say(in_window_terms(stage), "bad" * bool(job.trouble and stage == job.stage))
             self.bar.setValue(round(1000 * job.fraction))
             self.left.setText("" if left_s is None or left_s < 1 else f"{duration(left_s)} left")
             self.cancel.setEnabled(not stopping)

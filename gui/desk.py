@@ -1,7 +1,8 @@
 """What the pages share: the rig, the workers, the masks being edited and the open session."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -14,6 +15,7 @@ from rig.folders import config_folder, data_folder
 from rig.masks.schemes import Scheme
 
 if TYPE_CHECKING:
+    from gui.contents import Contents
     from rig.masks.maskset import MaskSet
     from rig.processing.looks import Shares
     from rig.store.session import Session
@@ -28,6 +30,8 @@ class Desk(QObject):
     """A page's name, and what it should take up, if anything."""
     masks_changed = Signal()
     region_changed = Signal()
+    session_switched = Signal()
+    """Another session has been opened. `session_changed` follows, as it does when one is read again."""
     session_changed = Signal()
 
     def __init__(self, parent: QObject) -> None:
@@ -37,7 +41,7 @@ class Desk(QObject):
         self.station = Station(self.jobs, lambda: (self.masks("light-field").grid, self.lamp))
         self.session: Session | None = None
         self.region: Shares | None = None
-        self.scheme = Scheme.PAIR
+        self._latest_opened: Path | None = None
         self._masks: dict[Purpose, MaskSet] = {}
         self.jobs.failed.connect(self.refuse)
 
@@ -47,6 +51,18 @@ class Desk(QObject):
     @property
     def lamp(self) -> str:
         return self.recall("lamp")
+
+    @property
+    def scheme(self) -> Scheme:
+        """How the depth codes in the editor are to be shot."""
+        return next((one for one in Scheme if one.value == self.recall("scheme")), Scheme.PAIR)
+
+    @cached_property
+    def contents(self) -> "Contents":
+        """What the open session holds."""
+        from gui.contents import Contents
+
+        return Contents()
 
     @property
     def sessions_folder(self) -> Path:
@@ -90,23 +106,54 @@ class Desk(QObject):
         if regridded:
             self.station.poll(queued=True)
 
+    def set_scheme(self, scheme: Scheme) -> None:
+        self.preferences.setValue("scheme", scheme.value)
+        self.masks_changed.emit()
+
     def set_region(self, region: "Shares | None") -> None:
         self.region = region
         self.region_changed.emit()
 
-    def open_session(self, folder: Path) -> None:
-        """Make a session the one that every page shows, or read it again after it has changed."""
+    def open_session(
+        self,
+        folder: Path,
+        then: Callable[[], object] | None = None,
+        ended: Callable[[], object] | None = None,
+    ) -> None:
+        """Make a session the one that every page shows, or read it again after it has changed.
+
+        A worker reads it. `then` is called once it is open, and `ended` even if it cannot be.
+        """
+        from gui.contents import Contents
         from rig.processing.recent import remember
         from rig.store.session import Session
 
-        self.session = Session.open(folder.resolve())
-        remember(folder)
-        self.session_changed.emit()
+        def read(_: object) -> tuple[Session, Contents]:
+            session = Session.open(folder)
+            remember(folder)
+            return session, Contents.read(session)
+
+        def show(found: tuple[Session, Contents]) -> None:
+            another = self.session is None or self.session.folder != folder
+            self.session, self.contents = found
+            if another:
+                self.session_switched.emit()
+            self.session_changed.emit()
+            if self.contents.problems:
+                self.tell(self.contents.problems[0], "bad")
+            if then:
+                then()
+
+        def failed(error: Exception) -> None:
+            self._latest_opened = self.session.folder if self.session else None
+            self.refuse(error)
+
+        self._latest_opened = folder = folder.resolve()
+        self.jobs.start("reading", "", read, show, failed=failed, ended=ended)
 
     def announce(self, session: "Session", result: str) -> None:
         """Show a session's new result if the session is still open, and otherwise say where it is."""
-        if self.session and self.session.folder == session.folder:
-            with self.refusals():
-                self.open_session(session.folder)
+        if session.folder == self._latest_opened:
+            self.open_session(session.folder)
         else:
             self.tell(f"{result} of {session.title} can now be opened on the Sessions page.")

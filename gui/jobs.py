@@ -12,10 +12,10 @@ from PySide6.QtCore import QObject, Qt, Signal
 from rig.errors import Cancelled
 from rig.progress import Progress, Update
 
-Lane = Literal["devices", "processing", "drawing"]
+Lane = Literal["devices", "processing", "reading", "drawing"]
 Work = Callable[[Progress], Any]
 Handler = Callable[[Any], object]
-_THREADS: dict[Lane, int] = {"devices": 1, "processing": 1, "drawing": 3}
+_THREADS: dict[Lane, int] = {"devices": 1, "processing": 1, "reading": 1, "drawing": 3}
 _UPDATE_S = 0.1
 
 
@@ -28,6 +28,8 @@ class Job:
     progress: Progress = field(default_factory=Progress)
     fraction: float = 0.0
     stage: str = "Waiting"
+    trouble: Exception | None = None
+    """The fault that the job is waiting out, such as a lost link."""
     started_s: float | None = None
     paused_s: float | None = None
 
@@ -89,6 +91,7 @@ class Jobs(QObject):
                 if ended and not self._stopping:
                     ended()
                 if title or self._stopping:
+                    self.discard(outcome)
                     self.changed.emit()
 
         def run() -> None:
@@ -125,6 +128,13 @@ class Jobs(QObject):
             self._next[key] = begin
         else:
             begin()
+
+    def discard(self, *things: object) -> None:
+        """Have a worker be the last to hold these. Unmapping a large result would stall the window."""
+        held = [thing for thing in things if thing is not None]
+        if held:
+            # Posted, so that the caller's own references have gone by then.
+            self.post(lambda: self.start("drawing", "", lambda _: held.clear()))
 
     def cancel(self, job: Job) -> None:
         job.progress.cancel()
@@ -164,7 +174,7 @@ class Jobs(QObject):
             job.fraction = (
                 update.fraction if update.preview is not None else max(job.fraction, update.fraction)
             )
-            is_news, job.stage = update.stage != job.stage, update.stage
+            is_news, job.stage, job.trouble = update.stage != job.stage, update.stage, update.trouble
             if preview and update.preview is not None:
                 self.post(partial(preview, update.preview))
             if job.title and (is_news or time.monotonic() - told_s > _UPDATE_S):

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from PySide6.QtWidgets import QWidget
+
 from gui.desk import Desk
-from rig.acquire.runner import is_complete
+from gui.widgets import dialogs
 from rig.calibrate.psf_rail import RECORD_FILE as RAIL_FILE
 from rig.errors import RigError
 from rig.store.session import MANIFEST_FILE
@@ -25,9 +27,16 @@ def open_path(desk: Desk, path: Path) -> None:
 
 def show_session(desk: Desk, folder: Path) -> None:
     """Open a session on the page of its last set, or among its shots if it is unfinished."""
-    desk.open_session(folder)
-    session = desk.session
-    assert session
-    count = session.manifest.set_count
-    kind = session.shot_set(count).record.kind if count and is_complete(session) else ""
-    desk.go({"light-field": "light_field", "coded": "depth"}.get(kind, "capture"))
+
+    def go() -> None:
+        kinds = desk.contents.kinds
+        kind = kinds[max(kinds)] if kinds and desk.contents.complete else ""
+        desk.go({"light-field": "light_field", "coded": "depth"}.get(kind, "capture"))
+
+    desk.open_session(folder, go)
+
+
+def ask_to_open(parent: QWidget, desk: Desk) -> None:
+    if folder := dialogs.ask_folder(parent, "Open a session or a folder of views", desk.sessions_folder):
+        with desk.refusals():
+            open_path(desk, folder)

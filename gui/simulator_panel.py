@@ -5,7 +5,7 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from gui.desk import Desk
-from gui.pages.processing_form import CURVE_TIP, CURVES
+from gui.pages.processing_form import curve_field
 from gui.station import SIMULATED_PACE
 from gui.widgets import dialogs
 from gui.widgets.controls import button, column, framed, heading, note, row, side_panel
@@ -55,7 +55,7 @@ class SimulatorPanel(QWidget):
                 PathField(lambda: dialogs.ask_file(self, "Its depth map")),
                 "Float metres, or a 16-bit PNG of millimetres.",
             ),
-            curve=("Curve", Choice(CURVES), CURVE_TIP),
+            curve=curve_field(),
             shape=("Frame", Choice(_SIZES), "The sensor's size, in pixels. Larger is slower."),
             focus_m=(
                 "Focus",

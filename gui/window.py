@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QStackedWidget, Q
 from gui import theme
 from gui.bars import JobBar, NoticeBar, QuestionBar, RigBar
 from gui.desk import Desk
-from gui.widgets import dialogs
 from gui.widgets.controls import STRETCH, column, commit_typing, framed, row
 from rig.version import VERSION
 
@@ -135,7 +134,11 @@ class Window(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.open_path(next(Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()))
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        if len(paths) == 1:
+            self.open_path(paths[0])
+        else:
+            self.desk.tell("Drop one file at a time. To import pictures, drop their folder.", "bad")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """Stop the jobs first, and close when the last has let go, so that a run can be resumed."""
@@ -181,8 +184,7 @@ class Window(QMainWindow):
         def add(menu: QMenu, text: str, chosen: Callable[[], object], keys: str = "") -> QAction:
             action = menu.addAction(text)
             action.setShortcut(QKeySequence(keys))
-            action.triggered.connect(commit_typing)
-            action.triggered.connect(lambda: chosen())
+            action.triggered.connect(lambda: commit_typing() and chosen())
             return action
 
         def on(name: str, method: str) -> Callable[[], None]:
@@ -244,10 +246,9 @@ class Window(QMainWindow):
         return self._stack.currentWidget()
 
     def _ask_to_open(self) -> None:
-        if folder := dialogs.ask_folder(
-            self, "Open a session or a folder of views", self.desk.sessions_folder
-        ):
-            self.open_path(folder)
+        from gui.opening import ask_to_open
+
+        ask_to_open(self, self.desk)
 
     def _export(self) -> None:
         name = "depth" if self.page_actions["depth"].isChecked() else "light_field"

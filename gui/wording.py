@@ -9,7 +9,7 @@ from rig.errors import RigError
 REFUSALS = (RigError, DeviceError, OSError)
 
 # Refusals name the command that cures them; here the cure is a control.
-_CURES = {
+CURES = {
     r"resume with --restart": 'press "Restart set"',
     r"with `rig resume`": 'with "Resume" on the Capture page',
     r"(?:[Rr]un )?`rig resume`": 'press "Resume" on the Capture page',
@@ -28,20 +28,26 @@ _CURES = {
     r"pass --accept-suspect": 'tick "Use suspect frames"',
     r"with --psf": 'under "PSF banks"',
     r"Give --linear or --srgb": 'choose the "Curve"',
+    r"give --srgb": 'choose sRGB as the "Curve"',
+    r"with --opaque, or leave out the geometry": 'as the "Opaque frame", or leave the "Cell size" unknown',
+    r"Say with --set": 'Say under "Set"',
+    r", or name one with --port": "",
+    r"(?:; pass|; leave out)? --sim\.": ".",
     r"--scale-exposures": '"Allow different exposures"',
     r"set lens\.focus_m in the settings, or pass --focus-m": "enter it on the Rig page",
+    r"set lens\.focal_length_mm in the settings": "enter its focal length on the Rig page",
     r"with `rig camera use --folder FOLDER`": "in the settings on the Rig page",
     r"\bfocus_m was": "the focus in metres was",
     r"\bf_number was": "the f-number was",
     r"\bpupil_px was": "the pupil's place was",
     r"\b(grey|frame)_(gap|shape) was": r"the \1 \2 was",
     r"use --replace": "delete it first",
-    r"`rig lcd flash`": '"Install firmware" on the Rig page',
+    r"run `rig lcd flash`": 'press "Install firmware" on the Rig page',
 }
 
 
 def in_window_terms(message: str) -> str:
-    for command, control in _CURES.items():
+    for command, control in CURES.items():
         message = re.sub(command, control, message)
     return re.sub(r"(?<=\. )(press|choose)\b", lambda word: word[0].capitalize(), message)
 
@@ -53,11 +59,6 @@ def explain(error: BaseException) -> str:
         return "There is not enough memory. Choose a smaller region on the Live page."
     traceback.print_exception(error)
     return f"The program has a fault ({type(error).__name__}: {error}). Captured frames are safe on disk."
-
-
-def is_retry(stage: str) -> bool:
-    """Say whether a job's stage is the runner waiting for a device that it has lost."""
-    return "Trying again in" in stage
 
 
 def duration(seconds: float) -> str:

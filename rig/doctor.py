@@ -43,7 +43,11 @@ def examine(settings: Settings | None = None, output_folder: Path = Path()) -> l
     try:
         with own_rig():
             findings += _open_and_examine("LCD", lambda: find_lcd(settings), examine_lcd)
-            findings += _open_and_examine("Camera", lambda: open_camera(settings), examine_camera)
+            findings += _open_and_examine(
+                "Camera",
+                lambda: open_camera(settings),
+                lambda one: examine_camera(one) + examine_lens(one, settings),
+            )
     except RigError as error:
         findings.append(Finding("Devices", False, str(error)))
     if not settings.lcd.mounting_known and any(found.ok and found.subject == "LCD" for found in findings):
@@ -71,6 +75,16 @@ def examine_camera(camera: Camera) -> list[Finding]:
         enough = battery >= LOW_BATTERY_PERCENT
         findings.append(Finding("Battery", enough, f"{battery}%" + ("" if enough else " left; charge it.")))
     return findings
+
+
+def examine_lens(camera: Camera, settings: Settings) -> list[Finding]:
+    """Show the figures that distances will be worked out from, once the settings give a focus."""
+    lens = settings.lens
+    if lens.focus_m is None:
+        return []
+    problem = lens.contradiction(camera.info().lens)
+    facts = f"{lens.focal_length_mm:g} mm at {lens.focus_m:g} m, on pixels of {settings.camera.pixel_um:g} um"
+    return [Finding("Lens", not problem, problem or facts)]
 
 
 def examine_space(folder: Path) -> Finding:

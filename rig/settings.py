@@ -1,5 +1,6 @@
 """This user's devices and lens, kept in one TOML file, and the devices that it names."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
@@ -80,6 +81,18 @@ class LensSettings(Record):
 
     focal_length_mm: float = Field(50.0, ge=1, le=5000)
     focus_m: float | None = Field(None, gt=0)
+
+    def contradiction(self, lens_name: str) -> str | None:
+        """Object to a focal length left at its default, if the name that the camera gives rules it out."""
+        named = re.search(r"(\d+(?:\.\d+)?)(?:\s*-\s*(\d+))?\s*mm", lens_name)
+        if named is None or self.focal_length_mm != LensSettings().focal_length_mm:
+            return None
+        if float(named[1]) <= self.focal_length_mm <= float(named[2] or named[1]):
+            return None
+        return (
+            f"The lens is {lens_name}, but distances would be worked out for {self.focal_length_mm:g} mm; "
+            "set lens.focal_length_mm in the settings."
+        )
 
     @model_validator(mode="after")
     def _focus_is_reachable(self) -> Self:

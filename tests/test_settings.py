@@ -32,6 +32,13 @@ def test_another_driver_forgets_the_panel():
     assert known.changed(lcd={"driver": "ft232h"}) == Settings().changed(lcd={"driver": "ft232h"})
 
 
+def test_a_default_focal_length_must_fit_the_lens_s_name():
+    lens = Settings().lens
+    assert not any(map(lens.contradiction, ("", "Unknown value 0012", "EF50mm f/1.8 II", "18-55 mm")))
+    assert all(map(lens.contradiction, ("AF Nikkor 85mm f/1.8D", "EF70-200mm f/4L")))
+    assert not lens.model_copy(update={"focal_length_mm": 84.2}).contradiction("AF Nikkor 85mm f/1.8D")
+
+
 def test_a_file_as_a_person_types_it():
     write('\ufeff[LCD]\r\nDriver = "FT232H"\r\nidentity = "FT1ABC"\r\n\r\nsettle_s = "800ms"\r\n')
     lcd = load_settings().lcd

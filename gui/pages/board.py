@@ -19,6 +19,7 @@ from rig.masks.maskset import MaskSet
 from rig.panel_patterns import panel_pattern, store_set
 from rig.settings import Settings
 
+_ADJUSTING = "Setting the panel"
 _PATTERNS = {"f": "Letter F", "greys": "Four levels", "clear": "All clear", "opaque": "All opaque"}
 
 
@@ -103,7 +104,7 @@ class BoardPanel(QWidget):
 
     def _adjusting(self) -> bool:
         """Disabling a field would take the keyboard from it between two steps of its value."""
-        return all(job.title == "Setting the panel" for job in self._desk.jobs.shown if job.lane == "devices")
+        return all(job.title == _ADJUSTING for job in self._desk.jobs.shown if job.lane == "devices")
 
     def _enable(self) -> None:
         self._recall.setEnabled(len(self.stored.selectedItems()) == 1)
@@ -111,7 +112,7 @@ class BoardPanel(QWidget):
 
     def _set_drive(self) -> None:
         values = self.drive.values()
-        self._desk.station.run("Setting the panel", lambda bench, _: bench.change_panel(**values))
+        self._desk.station.run(_ADJUSTING, lambda bench, _: bench.change_panel(**values))
 
     def _set_mounting(self, known: bool) -> None:
         values = self.mounting.values()
@@ -120,7 +121,7 @@ class BoardPanel(QWidget):
             bench.change_panel(**values, mounting_known=known)
             bench.panel.show(panel_pattern("f", bench.panel.mounting.shape))
 
-        self._desk.station.run("Setting the panel", mount)
+        self._desk.station.run(_ADJUSTING, mount)
 
     def _show_pattern(self) -> None:
         name = self.pattern.value()

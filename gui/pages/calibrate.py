@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QSize
-from PySide6.QtGui import QIcon, QImage, QPainter
+from PySide6.QtGui import QIcon, QImage, QPainter, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QListWidget, QPushButton, QStackedWidget
 
 from gui import theme
@@ -11,7 +11,7 @@ from gui.desk import Desk
 from gui.pages.page import Page
 from gui.pages.rail import RailPanel
 from gui.widgets.controls import STRETCH, Label, button, column, framed, heading, note, row, side_panel
-from gui.widgets.fields import Form, Text
+from gui.widgets.fields import Field, Form, Text
 from gui.widgets.pictures import untinted
 from gui.widgets.plots import Plot
 from gui.wording import age, in_window_terms
@@ -74,10 +74,7 @@ class CalibratePage(Page):
         self.all_button = button(
             "Run steps 1 to 5", lambda: self._run(*STEPS), "Each relies on those before it."
         )
-        self.lamp = Form(
-            lamp=("Lamp", Text("Any name"), "A name for the light in use. Flat calibrations are tied to it.")
-        )
-        self.lamp.changed.connect(lambda: desk.preferences.setValue("lamp", self.lamp["lamp"].value()))
+        self.lamp = Form(lamp=lamp_field(desk))
         self.rail = RailPanel(desk)
         verdict = framed(column(self.outcome, self.summary, margin=12), "card")
         step = column(
@@ -114,7 +111,6 @@ class CalibratePage(Page):
         station = self.desk.station
         for control in (self.run_button, self.all_button):
             control.setEnabled(station.free and station.has_lcd)
-        self.lamp.set_values({"lamp": self.desk.lamp})
         for index, kind in enumerate(STEPS):
             words, tone, _ = self._state(kind)
             self.steps.item(index).setText(f"{index + 1}  {STEPS[kind][0]}\n{words}")
@@ -123,6 +119,9 @@ class CalibratePage(Page):
         self._stack.setCurrentIndex(int(self.steps.currentRow() == len(STEPS)))
         self.rail.refresh()
         self._show_step()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.lamp.set_values({"lamp": self.desk.lamp})
 
     def _state(self, kind: CalibrationKind) -> tuple[str, str, Standing | None]:
         status = self.desk.station.status
@@ -193,6 +192,12 @@ class CalibratePage(Page):
 
         desk.tell("")
         desk.station.run("Calibrating", calibrate, passed, failed=failed)
+
+
+def lamp_field(desk: Desk) -> tuple[str, Field, str]:
+    name = Text("Any name")
+    name.changed.connect(lambda: desk.preferences.setValue("lamp", name.value()))
+    return "Lamp", name, "A name for the light in use. Flat calibrations are tied to it."
 
 
 def _light(tone: str) -> QIcon:

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QDialog, QTableWidget, QTableWidgetItem, QWidget
 
 from gui.desk import Desk
 from gui.opening import show_session
-from gui.pages.processing_form import CURVE_TIP, CURVES
+from gui.pages.processing_form import curve_field
 from gui.widgets import dialogs
 from gui.widgets.controls import STRETCH, Label, Segments, button, column, framed, row
 from gui.widgets.fields import Choice, Field, Form, Number, PathField, Tick
@@ -54,7 +54,7 @@ class ImportDialog(QDialog):
         self._desk = desk
         self.pairing: Pairing | None = None
         self._thumbnails: dict[Path, QIcon] = {}
-        self._reading = Progress()
+        self._reading, self._request = Progress(), object()
 
         def path(
             text: str, ask: Callable[[QWidget, str], Path | None], hint: str, tip: str
@@ -84,7 +84,7 @@ class ImportDialog(QDialog):
             flat_opaque=path(
                 "Opaque flat", dialogs.ask_file, "Optional", "The card through the opaque panel."
             ),
-            curve=("Curve", Choice(CURVES), CURVE_TIP),
+            curve=curve_field(),
             bayer=("Mosaic", Choice(_MOSAICS), "The Bayer pattern of one-channel pictures."),
             cell_px=(
                 "Cell size",
@@ -98,9 +98,8 @@ class ImportDialog(QDialog):
             ),
             mirror=("Order", Choice(_MIRRORS), "Whether the views' rows or columns are numbered in reverse."),
         )
-        self.form.set_values(
-            {"folder": folder, "masks": next(iter(sorted(folder.glob("*.csv"))), None) if folder else None}
-        )
+        tables = list(folder.glob("[!.]*.[cC][sS][vV]")) if folder else []
+        self.form.set_values({"folder": folder, "masks": tables[0] if len(tables) == 1 else None})
         self.table = QTableWidget(0, 2)
         self.table.setIconSize(QSize(60, 40))
         self.table.setShowGrid(False)
@@ -139,9 +138,14 @@ class ImportDialog(QDialog):
         self._show(None)
         self.import_button.setEnabled(not shots and folder is not None)
         self.message.say("Choose the pictures and their masks. The pairing will appear here." * shots)
+        self._request = request = object()
         if shots and folder and masks:
-            pair = partial(pair_pictures, folder, masks, **dict(zip(_FILES[2:], extras, strict=True)))
-            self._desk.jobs.newest(self, pair, self._paired, self._unpaired)
+            self._desk.jobs.newest(
+                self,
+                partial(pair_pictures, folder, masks, **dict(zip(_FILES[2:], extras, strict=True))),
+                lambda pairing: self._paired(pairing) if request is self._request else None,
+                lambda error: self._unpaired(error) if request is self._request else None,
+            )
 
     def _unpaired(self, error: Exception) -> None:
         self._show(None)

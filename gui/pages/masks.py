@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import get_args
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, QSize
@@ -11,60 +11,34 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QPushButton
 from drivers.lcd.interface import CLEAR, OPAQUE
 from gui.desk import Desk, Purpose
 from gui.pages.board import BoardPanel
+from gui.pages.mask_design import DesignPanel
+from gui.pages.mask_history import Draft, History
 from gui.pages.page import Page, tabs
 from gui.widgets import dialogs
 from gui.widgets.controls import STRETCH, Segments, button, column, heading, note, row, side_panel
-from gui.widgets.fields import Choice, Form, Number, Tick
 from gui.widgets.mask_canvas import MaskCanvas
 from gui.widgets.mask_figures import BlurStrip, MaskFigures, Remarks
 from gui.widgets.pictures import mask_icon
 from rig.acquire.live import mask_bitmap
-from rig.files.masksets import load_mask_set, placed_grid, save_mask_set
+from rig.files.masksets import load_mask_set, save_mask_set
 from rig.limits import MAX_GRID_SIDE
-from rig.masks import codes, editing, sets
+from rig.masks import editing
 from rig.masks.appraisal import blurs_by_depth, judge_codes
-from rig.masks.code_search import design_codes
 from rig.masks.grid import Grid
 from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.present import present_rig
-from rig.masks.schemes import Scheme
 from rig.masks.scoring import score_set
-from rig.masks.search import best_set
 from rig.masks.wave import tells_sides
-from rig.progress import Progress
 
-_KINDS: dict[Purpose, dict[str, str]] = {
-    "light-field": {
-        "default": "Low-noise cyclic set",
-        "paper": "The paper's 5 of 9",
-        "scan": "One cell at a time",
-        "blank": "Blank",
-    },
-    "coded": {"pair": "The usual pair", "single": "The usual single code", "blank": "Blank"},
-}
-_SCHEMES = {
-    Scheme.PAIR: "Pair of shots",
-    Scheme.SINGLE: "One shot",
-    Scheme.PER_CHANNEL: "Per colour, two shots",
-}
 _LEVELS = {3: "Clear", 2: "Light grey", 1: "Dark grey", 0: "Opaque"}
 _FILES = "Masks (*.csv *.png)"
-
-
-class Draft(NamedTuple):
-    """A step in the history. `cell_px` is the cell brush, which outlasts a split into pixels."""
-
-    masks: MaskSet
-    index_shown: int
-    cell_px: int
 
 
 class MasksPage(Page):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self._done = {purpose: [_fresh(desk.masks(purpose))] for purpose in _KINDS}
-        self._undone: dict[Purpose, list[Draft]] = {purpose: [] for purpose in _KINDS}
+        self._histories = {purpose: History(desk.masks(purpose)) for purpose in get_args(Purpose)}
         self._stroking, self._rig, self._rig_words = False, RigModel(), ""
         self._status_judged: object = ()
         self.purpose = Segments(
@@ -95,32 +69,7 @@ class MasksPage(Page):
         self.strip.setIconSize(QSize(36, 36))
         self.strip.setUniformItemSizes(True)
         self.strip.setFixedWidth(92)
-        self.design = Form(
-            kind=("Start from", Choice(), "A ready-made set."),
-            rows=("Rows", Number(3, 1, MAX_GRID_SIDE), "Cells down the grid."),
-            cols=("Columns", Number(3, 1, MAX_GRID_SIDE), "Cells across the grid."),
-            cell_px=(
-                "Cell size",
-                Number(0, 0, 104, "px", blank="To fit 30 px"),
-                "A cell's side, in LCD pixels.",
-            ),
-        )
-        self.search = Form(
-            shots=(
-                "Shots",
-                Number(0, 0, 1000, blank="One per cell"),
-                "Fewer shots than cells trade quality for time.",
-            ),
-            scheme=(
-                "Scheme",
-                Choice(_SCHEMES),
-                "The panel has no colour, so per-colour codes take two exposures.",
-            ),
-            greys=("", Tick("Use the two greys"), "Let the search use the panel's middle levels."),
-        )
-        self.optimise_button = button(
-            "Optimise", self._optimise, "Search for the best masks on this grid, for this rig."
-        )
+        self.design = DesignPanel(desk, lambda: self._rig)
         self.show_button = button(
             "Show on the panel", self._show_on_panel, "Put the selected mask on the LCD.", primary=True
         )
@@ -131,7 +80,11 @@ class MasksPage(Page):
 
     @property
     def draft(self) -> Draft:
-        return self._done[self.purpose.value()][-1]
+        return self._history.present
+
+    @property
+    def _history(self) -> History:
+        return self._histories[self.purpose.value()]
 
     def main_button(self) -> QPushButton:
         return self.show_button
@@ -139,7 +92,6 @@ class MasksPage(Page):
     def refresh(self) -> None:
         station = self.desk.station
         self.show_button.setEnabled(station.free and station.has_lcd)
-        self.optimise_button.setEnabled(not self.desk.jobs.busy("processing"))
         self.board.refresh()
         status = station.status and (station.status.standings, station.status.settings)
         if status != self._status_judged:
@@ -152,24 +104,25 @@ class MasksPage(Page):
             )
 
     def take(self, path: Path) -> None:
-        self._commit(_fresh(load_mask_set(path)))
+        self._commit(Draft.of(load_mask_set(path)))
 
     def undo(self) -> None:
-        if len(done := self._done[self.purpose.value()]) > 1:
-            self._undone[self.purpose.value()].append(done.pop())
-            self._publish()
+        self._history.undo()
+        self._publish()
 
     def redo(self) -> None:
-        if undone := self._undone[self.purpose.value()]:
-            self._done[self.purpose.value()].append(undone.pop())
-            self._publish()
+        self._history.redo()
+        self._publish()
 
     def _connect(self) -> None:
         self.purpose.changed.connect(self._change_purpose)
         self.canvas.touched.connect(self._paint)
         self.canvas.lifted.connect(self._lift)
         self.strip.currentRowChanged.connect(self._select)
-        self.search.changed.connect(self._change_scheme)
+        self.design.search["scheme"].changed.connect(self._appraise)
+        self.design.designed.connect(self._take_design)
+        self.design.previewed.connect(lambda masks: self._draw(masks, 0))
+        self.design.searched.connect(self._show)
 
     def _lay_out(self) -> None:
         tools = row(
@@ -198,12 +151,7 @@ class MasksPage(Page):
                     "Remove", lambda: self._edit(editing.removed), "Take the selected mask out of the set."
                 ),
             ),
-            heading("Generate"),
             self.design,
-            button("Generate", self._generate, "Replace the masks. This can be undone."),
-            heading("Search"),
-            self.search,
-            self.optimise_button,
             heading("Files"),
             row(
                 button(
@@ -226,25 +174,19 @@ class MasksPage(Page):
         self.arrange(stage, self.tabs)
 
     def _change_purpose(self) -> None:
-        coded, grid = self.purpose.value() == "coded", self.draft.masks.grid
-        self.design["kind"].offer(_KINDS[self.purpose.value()])
-        self.design.set_values({"rows": grid.rows, "cols": grid.cols} if grid.cell_px > 1 else {})
-        self.search.show_only(["scheme" if coded else "shots", "greys"])
+        self.design.set_purpose(self.purpose.value(), self.draft.masks.grid)
         # Each cell of a light-field set is one view, so its pixels cannot differ.
-        self.brush.buttons["pixel"].setEnabled(coded)
+        self.brush.buttons["pixel"].setEnabled(self.purpose.value() == "coded")
         self.brush.set_value("cell")
         self._show()
 
-    def _change_scheme(self) -> None:
-        self.desk.scheme = self.search["scheme"].value()
-        self.desk.masks_changed.emit()
-        self._appraise()
-
-    def _commit(self, draft: Draft, purpose: Purpose | None = None) -> None:
-        if purpose and purpose != self.purpose.value():
+    def _take_design(self, masks: MaskSet, purpose: Purpose) -> None:
+        if purpose != self.purpose.value():
             self.purpose.buttons[purpose].click()
-        self._done[self.purpose.value()].append(draft)
-        self._undone[self.purpose.value()].clear()
+        self._commit(Draft.of(masks))
+
+    def _commit(self, draft: Draft) -> None:
+        self._history.add(draft)
         self._publish()
 
     def _publish(self) -> None:
@@ -257,7 +199,7 @@ class MasksPage(Page):
         changed = editing.painted(masks, index, y_px, x_px, OPAQUE if erase else self.level.value(), brush_px)
         if not np.array_equal(changed.values, masks.values):
             if self._stroking:  # one stroke is one step to undo
-                self._done[self.purpose.value()].pop()
+                self._history.undo()
             self._stroking = True
             self._commit(draft._replace(masks=changed))
 
@@ -265,7 +207,7 @@ class MasksPage(Page):
         self._stroking = False
 
     def _select(self, index: int) -> None:
-        self._done[self.purpose.value()][-1] = self.draft._replace(index_shown=max(index, 0))
+        self._history.present = self.draft._replace(index_shown=max(index, 0))
         self._show_selected()
 
     def _edit(self, edit: Callable[[MaskSet, int], MaskSet]) -> None:
@@ -274,50 +216,6 @@ class MasksPage(Page):
             masks = edit(masks, index)
             self._commit(Draft(masks, min(index, len(masks) - 1), cell_px))
 
-    def _grid(self) -> Grid:
-        return placed_grid(*(self.design[key].value() for key in ("rows", "cols", "cell_px")))
-
-    def _generate(self) -> None:
-        kind, cell_px = self.design["kind"].value(), self.design["cell_px"].value()
-        if kind in ("pair", "single", "paper"):
-            rows, cols = (3, 3) if kind == "paper" else codes.CODE_GRID.shape
-            self.design.set_values({"rows": rows, "cols": cols})
-        shape, purpose = (self.design["rows"].value(), self.design["cols"].value()), self.purpose.value()
-        makers = {
-            "default": lambda: sets.default_set(*shape),
-            "scan": lambda: sets.scan_set(*shape),
-            "paper": sets.paper_set,
-            "pair": lambda: codes.code_pair().values,
-            "single": lambda: codes.single_code().values,
-            "blank": lambda: np.zeros(shape).ravel(),
-        }
-        self.desk.jobs.newest(
-            (self, "generate"),
-            lambda: MaskSet(placed_grid(*shape, cell_px), makers[kind]()),
-            lambda masks: self._commit(_fresh(masks), purpose),
-        )
-
-    def _optimise(self) -> None:
-        purpose, wanted, rig = self.purpose.value(), self.search.values(), self._rig
-
-        def search(progress: Progress) -> MaskSet:
-            if purpose == "coded":
-                return design_codes(wanted["scheme"], grid, rig, greys=wanted["greys"], progress=progress)
-            return best_set(
-                grid, wanted["shots"] or grid.cells, rig, greys=wanted["greys"], progress=progress
-            )
-
-        with self.desk.refusals():
-            grid = self._grid()
-            self.desk.jobs.start(
-                "processing",
-                "Optimising masks",
-                search,
-                lambda masks: self._commit(_fresh(masks), purpose),
-                preview=lambda masks: self._draw(masks, 0),
-                ended=self._show,
-            )
-
     def _open(self, path: Path | None) -> None:
         if path:
             with self.desk.refusals():
@@ -325,8 +223,13 @@ class MasksPage(Page):
 
     def _save(self) -> None:
         masks = self.draft.masks
+        # A table holds neither the cells' size nor their place, so it comes first only for the usual ones.
+        usual = masks.grid.rows == masks.grid.cols <= MAX_GRID_SIDE and masks.grid == Grid.fitted(
+            *masks.grid.shape
+        )
+        kinds = ["Table (*.csv)", "Pictures of the panel (*.png)"][:: 1 if usual else -1]
         if path := dialogs.ask_new_file(
-            self, "Save masks", "masks.csv", "Table (*.csv);;Pictures of the panel (*.png)"
+            self, "Save masks", f"masks.{'csv' if usual else 'png'}", ";;".join(kinds)
         ):
             # A picture holds one mask, so a set of them becomes a folder of that name.
             path = path.with_suffix("") if path.suffix.lower() == ".png" and len(masks) > 1 else path
@@ -352,8 +255,8 @@ class MasksPage(Page):
                         QListWidgetItem(mask_icon(values.reshape(masks.grid.shape)), str(number))
                     )
                 self.strip.setCurrentRow(index)
-        self.undo_button.setEnabled(len(self._done[self.purpose.value()]) > 1)
-        self._redo_button.setEnabled(bool(self._undone[self.purpose.value()]))
+        self.undo_button.setEnabled(bool(self._history.past))
+        self._redo_button.setEnabled(bool(self._history.future))
         self._show_selected()
 
     def _show_selected(self) -> None:
@@ -389,7 +292,3 @@ class MasksPage(Page):
             self.blurs.show_blurs,
             lambda _: self.blurs.show_blurs([]),
         )
-
-
-def _fresh(masks: MaskSet) -> Draft:
-    return Draft(masks, 0, masks.grid.cell_px)

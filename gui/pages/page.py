@@ -1,12 +1,17 @@
 """What every page has: a stage, a panel of controls beside it, and a place in the remembered layout."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLayout, QPushButton, QSplitter, QTabWidget, QWidget
 
 from gui.desk import Desk
 from gui.widgets.controls import framed
 
 PANEL_WIDTH = 316
+LARGE_BYTES = 100 * 2**20
+"""A stored result above this size is closed while its page is hidden."""
 
 
 class Page(QSplitter):
@@ -46,6 +51,44 @@ class Page(QSplitter):
 
     def save_layout(self, name: str) -> None:
         self.desk.preferences.setValue(f"layout/{name}", self.saveState())
+
+
+class ResultsPage(Page):
+    """Shows the open session's results. While hidden it opens none, and holds no large one."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.reopen: Callable[[], object] | None = None
+        self._listed = False
+        desk.session_changed.connect(self._follow_session)
+
+    def list_results(self) -> None:
+        """Offer what `desk.contents` holds, and open the newest result."""
+        raise NotImplementedError
+
+    def put_away(self) -> Callable[[], object] | None:
+        """Close the result on show if it is large and stored, and return what opens it again."""
+        raise NotImplementedError
+
+    def put_away_if_hidden(self) -> None:
+        if not self.isVisible():
+            self.reopen = self.put_away() or self.reopen
+
+    def showEvent(self, event: QShowEvent) -> None:
+        reopen, self.reopen = self.reopen, None
+        if not self._listed:
+            self._listed = True
+            self.list_results()
+        elif reopen:
+            reopen()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.put_away_if_hidden()  # a window that is only minimised still counts as visible
+
+    def _follow_session(self) -> None:
+        self._listed = self.isVisible()
+        if self._listed:
+            self.list_results()
 
 
 def tabs(**panels: QWidget) -> QTabWidget:

@@ -1,19 +1,21 @@
 """Building a plan by clicking. Its steps are plain tables until `plan` checks them."""
 
-from typing import Any
+import json
+from typing import Any, get_args
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QListWidget, QMenu, QWidget
 
 from gui.desk import Desk
-from gui.pages.calibrate import STEPS
+from gui.pages.calibrate import STEPS, lamp_field
 from gui.widgets.controls import button, column, heading, row
 from gui.widgets.fields import Choice, Field, Form, Number, Text, Tick
+from gui.widgets.typed import read_stops
 from gui.wording import counted
-from rig.acquire.plan import Plan, Repeat
+from rig.acquire.plan import Export, Plan, Repeat
 from rig.files.validation import validate
 from rig.masks.schemes import Scheme
-from rig.units import format_seconds, parse_numbers
+from rig.units import format_seconds
 
 Table = dict[str, Any]
 _SHOOTING = {
@@ -34,7 +36,7 @@ _NEW: dict[str, tuple[str, Table]] = {
 }
 """Each kind of step that can be added: its name, and the fields shown for it with their first values."""
 
-_FORMATS = ("png", "npy", "tiff", "hci", "mat", "gif", "ply")
+_FORMATS = get_args(Export.model_fields["format"].annotation)
 
 
 class PlanEditor(QWidget):
@@ -51,7 +53,7 @@ class PlanEditor(QWidget):
         )
         self.about = Form(
             note=("Note", Text("Optional"), "Kept with the session and shown in its report."),
-            lamp=("Lamp", Text("Any name"), "A name for the light in use. Flat calibrations are tied to it."),
+            lamp=lamp_field(desk),
         )
         self.steps = QListWidget()
         self.steps.setFixedHeight(76)
@@ -121,11 +123,11 @@ class PlanEditor(QWidget):
         )
         self.steps.currentRowChanged.connect(self._show_step)
         self.step.edited.connect(self._edit_step)
-        self.about.changed.connect(lambda: desk.preferences.setValue("lamp", self.about["lamp"].value()))
         for signal in (self.name.changed, self.about.changed, self.repeat.changed):
             signal.connect(self.changed)
         desk.masks_changed.connect(lambda: self._list(self.steps.currentRow()))
-        self.add("light-field")
+        self._recall()
+        self.changed.connect(self._remember)
 
     def plan(self) -> Plan:
         """Return what was clicked, or refuse with what is wrong."""
@@ -157,11 +159,26 @@ class PlanEditor(QWidget):
         self._steps.insert(index, {"kind": kind, "source": "editor", **_NEW[kind][1]})
         self._list(index)
 
+    def _remember(self) -> None:
+        kept = {"steps": self._steps, "repeat": self.repeat.values()}
+        self._desk.preferences.setValue("plan", json.dumps(kept))
+
+    def _recall(self) -> None:
+        """Show the steps that were here last time. The name and the note belonged to that day's scene."""
+        try:
+            kept = json.loads(self._desk.recall("plan"))
+            self._steps = kept["steps"]
+            self.repeat.set_values(kept["repeat"])
+            self._list(0)
+        except (ValueError, LookupError, TypeError):
+            self._steps = []
+            self.add("light-field")
+
     def _completed(self, table: Table) -> Table:
         step, desk = dict(table), self._desk
         from_editor, brackets = step.pop("source") == "editor", step.pop("brackets", "")
         if brackets:
-            step["bracket_stops"] = parse_numbers(brackets, ",".join(["STOPS"] * len(brackets.split(","))))
+            step["bracket_stops"] = read_stops(brackets)
         if from_editor and step["kind"] == "calibrate":
             step["grid"] = desk.masks("light-field").grid
         elif from_editor and step["kind"] in ("light-field", "coded"):

@@ -13,8 +13,13 @@ from rig.limits import MAX_BLIND_KERNEL_SIDE
 from rig.processing.looks import Shares
 from rig.store.calibrations import Library
 
-CURVES = {None: "As the files say", "linear": "Linear", "srgb": "sRGB"}
-CURVE_TIP = "How the codes of PNG, JPEG and integer TIFF files relate to light. RAW files need none."
+
+def curve_field() -> tuple[str, Field, str]:
+    return (
+        "Curve",
+        Choice({None: "As the files say", "linear": "Linear", "srgb": "sRGB"}),
+        "How the codes of PNG, JPEG and integer TIFF files relate to light. RAW files need none.",
+    )
 
 
 def set_choices(numbers: list[int]) -> dict[int | None, str]:
@@ -99,6 +104,8 @@ class ProcessingForm(QWidget):
                 note("Each choice of options is kept as a result of its own, to compare."),
             )
         )
+        self.fields["set_number"].changed.connect(self._forget_set)
+        desk.session_switched.connect(self._forget_session)
 
     @property
     def region(self) -> Shares | None:
@@ -107,10 +114,24 @@ class ProcessingForm(QWidget):
     def offer(self, set_numbers: list[int]) -> None:
         self.fields["set_number"].offer(set_choices(set_numbers))
 
+    def choose_set(self, number: int) -> None:
+        if number != self.fields["set_number"].value():
+            self.fields.set_values({"set_number": number})
+            self._forget_set()
+
     def values(self) -> dict[str, Any]:
         """Return the keywords for `process`."""
         values = self.fields.values()
-        numbers = values["drop"].replace(",", " ").split()
+        numbers = values["drop"].replace(",", " ").replace(";", " ").split()
         if not all(number.isdecimal() for number in numbers):
             raise RigError(f"{values['drop']!r} is not a list of shots. Write their numbers, such as 3, 7.")
         return values | {"drop": [int(number) for number in numbers]}
+
+    def _forget_set(self) -> None:
+        """What was decided about one set's shots would spoil another's views without a word."""
+        self.fields.set_values({"drop": "", "accept_suspect": False})
+
+    def _forget_session(self) -> None:
+        self._forget_set()
+        self.fields.set_values({"calibration": None})
+        self.offer([])

@@ -1,31 +1,22 @@
 """The doctor's findings, the ways to start, and the settings."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton
 
 from gui.desk import Desk
 from gui.pages.page import Page
-from gui.widgets import dialogs
+from gui.pages.settings_panel import SettingsPanel
 from gui.widgets.controls import STRETCH, Label, button, column, framed, heading, note, row, side_panel
-from gui.widgets.fields import Choice, Form, Number, PathField, Text, Tick
+from gui.widgets.fields import Tick
 from gui.wording import in_window_terms
 
 # This page is up before the library has loaded, so it imports what it needs as it goes.
 if TYPE_CHECKING:
-    from rig.acquire.bench import Bench
     from rig.doctor import Finding
     from rig.settings import Settings
-
-_TABLES = {
-    "lens": {"focal_length_mm": "focal_length_mm", "focus_m": "focus_m"},
-    "camera": {"pixel_um": "pixel_um", "driver": "camera_driver", "folder": "folder"},
-    "lcd": {"driver": "lcd_driver", "port": "port"},
-    "lamp": {"mains_hz": "mains_hz"},
-}
-"""The field that edits each setting."""
 
 
 class RigPage(Page):
@@ -67,53 +58,9 @@ class RigPage(Page):
             _way("Stored session", "No devices are needed to process, compare and export.", stored),
             spacing=12,
         )
-        self.settings = Form(
-            focal_length_mm=(
-                "Focal length",
-                Number(50, 1, 5000, "mm", 1),
-                "The lens's focal length, in millimetres.",
-            ),
-            focus_m=(
-                "Focused at",
-                Number(0, 0, 1000, "m", 3, 0.05, "Unknown"),
-                "Metres from the lens to the plane in focus. Depth in metres needs it.",
-            ),
-            pixel_um=(
-                "Pixel pitch",
-                Number(5.5, 0.5, 100, "µm", 2, 0.1),
-                "The sensor's pixel pitch, in micrometres.",
-            ),
-            mains_hz=(
-                "Mains",
-                Choice({50: "50 Hz", 60: "60 Hz"}),
-                "Shutter times are chosen to cancel its flicker.",
-            ),
-            camera_driver=(
-                "Camera",
-                Choice({"gphoto2": "USB (gphoto2)", "folder": "Watched folder"}),
-                "How pictures arrive.",
-            ),
-            folder=(
-                "Folder",
-                PathField(lambda: dialogs.ask_folder(self, "The folder to watch"), "For a watched folder"),
-                "Where the maker's tethering program saves its RAW files.",
-            ),
-            lcd_driver=(
-                "LCD",
-                Choice({"serial": "Pico over USB", "ft232h": "FT232H"}),
-                "What drives the panel.",
-            ),
-            port=(
-                "Port",
-                Text("Found by itself"),
-                "A serial port, only if the search does not find the board.",
-            ),
-        )
+        self.settings = SettingsPanel(desk)
         self.gel = Tick(
             "No LCD: a fixed gel aperture", tip="Connect the camera alone, for depth through a gel."
-        )
-        self.save_button = button(
-            "Save settings", self._save, "A change of device takes effect on connecting."
         )
         self._flash_button = button(
             "Install firmware", self._flash, "Copy the firmware to a Pico with MicroPython."
@@ -130,15 +77,12 @@ class RigPage(Page):
                 heading("Settings of the real rig"),
                 self.settings,
                 self.gel,
-                self.save_button,
                 heading("Cures"),
                 self._flash_button,
                 self._adopt_button,
                 self._raw_button,
             ),
         )
-        self._settings_read = False
-        desk.jobs.changed.connect(self._read_settings_once)
 
     def main_button(self) -> QPushButton:
         return self.connect_button
@@ -149,6 +93,7 @@ class RigPage(Page):
 
         def found(findings: list["Finding"]) -> None:
             self.findings = findings
+            self.settings.read()
             answering = {finding.subject for finding in findings if finding.ok}
             if answering >= ({"Camera"} if self.gel.value() else {"Camera", "LCD"}):
                 self.desk.station.connect_devices(not self.gel.value(), then)
@@ -182,7 +127,7 @@ class RigPage(Page):
         self.headline.setText(words[0])
         self._advice.setText(words[1])
         self._list_findings(findings)
-        for control in (self.connect_button, self.simulate_button, self.save_button):
+        for control in (self.connect_button, self.simulate_button, self.settings):
             control.setEnabled(not busy)
         self.simulate_button.setText("Simulator panel" if station.simulator else "Use the simulator")
         self.disconnect_button.setVisible(station.connected and not station.simulator)
@@ -213,63 +158,38 @@ class RigPage(Page):
         else:
             self.desk.station.simulate(lambda: self.desk.go("capture"))
 
-    def _read_settings_once(self) -> None:
-        def read() -> "Settings":
-            from rig.settings import load_settings
-
-            return load_settings()
-
-        def show(settings: "Settings") -> None:
-            for table, fields in _TABLES.items():
-                self.settings.set_values(
-                    {field: getattr(getattr(settings, table), key) for key, field in fields.items()}
-                )
-
-        if not self._settings_read and not self.desk.jobs.shown:
-            self._settings_read = True
-            self.desk.jobs.newest(self, read, show)
-
-    def _save(self) -> None:
-        from rig.acquire.status import change_settings
-
-        typed = self.settings.values()
-        typed["port"] = typed["port"] or None
-        typed["folder"] = typed["folder"] if typed["camera_driver"] == "folder" else None
-        tables: Any = {
-            table: {key: typed[field] for key, field in fields.items()} for table, fields in _TABLES.items()
-        }
-        if self.desk.station.connected:
-            self.desk.station.run("Saving", lambda bench, _: change_settings(bench, **tables), self._saved)
-        else:
-            self.desk.jobs.start("devices", "Saving", lambda _: change_settings(None, **tables), self._saved)
-
-    def _saved(self, _: object) -> None:
-        self.desk.tell("The settings are saved.")
-
     def _flash(self) -> None:
-        from drivers.lcd.flashing import flash, only_pico
+        from rig.settings import install_firmware
 
-        self.desk.jobs.start(
-            "devices", "Installing firmware", lambda _: flash(only_pico()), lambda _: self.examine()
-        )
+        self._set_up_lcd("Installing firmware", install_firmware)
 
     def _adopt(self) -> None:
-        from rig.settings import adopt_lcd, load_settings
+        from rig.settings import adopt_lcd
 
-        self.desk.jobs.start(
-            "devices", "Finding the LCD", lambda _: adopt_lcd(load_settings()), lambda _: self.examine()
-        )
+        self._set_up_lcd("Finding the LCD", adopt_lcd)
+
+    def _set_up_lcd(self, title: str, set_up: Callable[["Settings"], "Settings"]) -> None:
+        from rig.ownership import own_rig
+        from rig.settings import load_settings
+
+        def work(_: object) -> "Settings":
+            with own_rig():
+                return set_up(load_settings())
+
+        def done(settings: "Settings") -> None:
+            self.desk.tell(f"Panel {settings.lcd.identity} answers, and is remembered.")
+            self.examine()
+
+        self.desk.jobs.start("devices", title, work, done)
 
     def _select_raw(self) -> None:
-        from drivers.camera.interface import SelectsRaw
-        from rig.errors import RigError
+        from drivers.camera.interface import select_raw
 
-        def select(bench: "Bench", _: object) -> None:
-            if not isinstance(bench.camera, SelectsRaw):
-                raise RigError("This camera cannot be set from here. Choose RAW in its own menu.")
-            bench.camera.select_raw()
-
-        self.desk.station.run("Selecting RAW", select)
+        self.desk.station.run(
+            "Selecting RAW",
+            lambda bench, _: select_raw(bench.camera),
+            lambda _: self.desk.tell("The camera now saves RAW files alone."),
+        )
 
 
 def _way(title: str, words: str, *buttons: QPushButton) -> QFrame:

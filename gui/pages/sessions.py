@@ -1,14 +1,15 @@
 """Earlier work: recent sessions, their results, and bringing in pictures from elsewhere."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QShowEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QPushButton, QStackedWidget
 
+from gui.contents import Contents, depth_name
 from gui.desk import Desk
-from gui.opening import open_path, show_session
-from gui.pages.depth import describe
+from gui.opening import ask_to_open, show_session
 from gui.pages.exporting import ExportDialog, export_depth
 from gui.pages.importing import ImportDialog
 from gui.pages.page import Page
@@ -27,9 +28,9 @@ from gui.widgets.controls import (
 )
 from gui.widgets.pictures import PictureView, fitted, untinted
 from gui.wording import counted, in_window_terms
-from rig.processing.depth import StoredDepth, list_depth_results
+from rig.processing.depth import StoredDepth
 from rig.processing.recent import RecentSession, forget, recent_sessions
-from rig.processing.results import Result, list_results
+from rig.processing.results import Result
 from rig.store.session import Session
 
 _THUMBNAIL = QSize(204, 136)
@@ -96,7 +97,7 @@ class SessionsPage(Page):
             STRETCH,
             button(
                 "Open a folder…",
-                self._ask_to_open,
+                lambda: ask_to_open(self, desk),
                 "A session, or a folder of views (Ctrl+O). Or drop it on the window.",
             ),
             button(
@@ -168,29 +169,20 @@ class SessionsPage(Page):
                 filter(None, [facts, in_window_terms(manifest.reason), manifest.note, str(session.folder)])
             )
         )
-        with self.desk.refusals():
-            self._results = [*list_results(session.folder), *list_depth_results(session.folder)]
-            self.results.addItems(
-                [
-                    f"Views. Set {one.record.set_number}: {one}"
-                    if isinstance(one, Result)
-                    else f"Depth. {describe(one)}"
-                    for one in self._results
-                ]
-            )
+        self.desk.jobs.newest(
+            self.results, partial(Contents.read, session), partial(self._list_results, session)
+        )
         self.refresh()
 
-    def _ask_to_open(self) -> None:
-        if folder := dialogs.ask_folder(
-            self, "Open a session or a folder of views", self.desk.sessions_folder
-        ):
-            with self.desk.refusals():
-                open_path(self.desk, folder)
+    def _list_results(self, session: Session, contents: Contents) -> None:
+        if self.cards.currentRow() >= 0 and session is self._selected:
+            self._results = [*contents.results.values(), *contents.depths.values()]
+            self.results.clear()
+            self.results.addItems([f"Views. {contents.name(one)}" for one in contents.results.values()])
+            self.results.addItems([f"Depth. {depth_name(one)}" for one in contents.depths.values()])
 
     def _go(self, page: str, subject: object = None) -> None:
-        with self.desk.refusals():
-            self.desk.open_session(self._selected.folder)
-            self.desk.go(page, subject)
+        self.desk.open_session(self._selected.folder, lambda: self.desk.go(page, subject))
 
     def _chosen_result(self) -> Result | StoredDepth | None:
         return self._results[max(self.results.currentRow(), 0)] if self.results.count() else None
@@ -200,14 +192,17 @@ class SessionsPage(Page):
             result = self._chosen_result()
             self._go("light_field" if isinstance(result, Result) else "depth", result)
         else:
-            with self.desk.refusals():
-                show_session(self.desk, self._selected.folder)
+            show_session(self.desk, self._selected.folder)
 
     def _reprocess(self) -> None:
-        with self.desk.refusals():
-            kinds = {shot_set.record.kind for shot_set in self._selected.sets}
-            depth = isinstance(self._chosen_result(), StoredDepth) or "light-field" not in kinds
-            self._go("depth" if depth else "light_field", "options")
+        desk, of_depth = self.desk, isinstance(self._chosen_result(), StoredDepth)
+
+        def go() -> None:
+            desk.go(
+                "depth" if of_depth or not desk.contents.numbers("light-field") else "light_field", "options"
+            )
+
+        desk.open_session(self._selected.folder, go)
 
     def _export(self) -> None:
         result = self._chosen_result()

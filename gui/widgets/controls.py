@@ -105,10 +105,14 @@ def set_tone(widget: QWidget, tone: str) -> None:
         widget.style().polish(widget)
 
 
-def commit_typing() -> None:
-    """Have the field being typed in take its value, before an action reads it."""
-    if isinstance(field := QApplication.focusWidget(), QAbstractSpinBox | QLineEdit):
-        field.clearFocus()
+def commit_typing() -> bool:
+    """Have the field being typed in take its value before an action reads it, and say whether it could."""
+    field = QApplication.focusWidget()
+    if not isinstance(field, QAbstractSpinBox | QLineEdit):
+        return True
+    readable = field.hasAcceptableInput()
+    field.clearFocus()
+    return readable
 
 
 def heading(text: str) -> Label:
@@ -124,8 +128,7 @@ def button(text: str, pressed: Callable[[], object], tip: str, *, primary: bool 
     made.setToolTip(plain_tip(tip))
     made.setProperty("primary", primary)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    made.clicked.connect(commit_typing)
-    made.clicked.connect(lambda: pressed())
+    made.clicked.connect(lambda: commit_typing() and pressed())
     return made
 
 

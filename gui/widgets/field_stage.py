@@ -63,7 +63,8 @@ class FieldStage(QWidget):
         self._offer(view=True, grid=several, slices=several, disparity=viewer.field.disparity is not None)
 
     def show_nothing(self, empty: str) -> None:
-        self.view.show_nothing(empty)
+        for view in (self.view, self.sheet, self.sliced, self.disparity):
+            view.show_nothing(empty)
         self._offer(view=True, grid=False, slices=False, disparity=False)
 
     def _offer(self, **modes: bool) -> None:

@@ -29,7 +29,6 @@ class FieldView(PictureView):
     """While it moves, a large light field is drawn from a reduced copy; at rest, in full."""
 
     posed = Signal()
-    drawn = Signal()
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
@@ -45,19 +44,20 @@ class FieldView(PictureView):
         self.clicked.connect(self._focus_on)
 
     def show_field(self, viewer: FieldViewer) -> None:
-        self.viewer, self.other = viewer, None
+        self._hold(viewer, None)
         self.set_pose(replace(viewer.centre, focus_px=sum(viewer.focus_range_px) / 2))
 
     def compare(self, other: FieldViewer | None, names: Sequence[str] = ()) -> None:
-        self.other, self._names = other, names
+        self._hold(self.viewer, other)
+        self._names = names
         self.set_pose(self.pose)
 
     def show_still(self, picture: Integers | None) -> None:
-        self.viewer = self.other = None
+        self._hold(None, None)
         self.show_picture(picture)
 
     def show_nothing(self, empty: str) -> None:
-        self.viewer = self.other = None
+        self._hold(None, None)
         super().show_nothing(empty)
 
     def set_pose(self, pose: Pose) -> None:
@@ -78,6 +78,10 @@ class FieldView(PictureView):
             )
         else:
             super().keyPressEvent(event)
+
+    def _hold(self, viewer: FieldViewer | None, other: FieldViewer | None) -> None:
+        self._jobs.discard(self.viewer, self.other)
+        self.viewer, self.other = viewer, other
 
     def _drag(self, _: QPointF, step: QPointF) -> None:
         """Near things follow the pointer, so the viewpoint moves against it."""
@@ -106,7 +110,6 @@ class FieldView(PictureView):
                 self.show_picture(pictures[0], viewer.field.shape)
                 if other:
                     self.show_beside(pictures[1], self._names)
-                self.drawn.emit()
 
         self._jobs.newest((self, draft), draw, show)
 

@@ -1,18 +1,33 @@
 """Editors with `value`, `set_value` and a `changed` signal for the user's edits, and forms of them."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSlider, QWidget
+from PySide6.QtCore import QLocale, QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtGui import QValidator, QWheelEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLineEdit,
+    QSlider,
+    QToolTip,
+    QWidget,
+)
 
 from gui.widgets.controls import Label, Segments, button, plain_tip, row
+from gui.widgets.typed import read_number
 
 
 class Number(QDoubleSpinBox):
-    """With `blank`, the lowest value shows that word and stands for None."""
+    """With `blank`, the lowest value shows that word and stands for None.
+
+    Qt's own reading drops the keys that it dislikes, which makes 12 of 1/2 and 125 of 1,25. Here the whole
+    text is read, and is refused if it is not a number in range.
+    """
 
     changed = Signal()
 
@@ -27,6 +42,7 @@ class Number(QDoubleSpinBox):
         blank: str = "",
     ) -> None:
         super().__init__(suffix=f" {unit}".rstrip())
+        self.setLocale(QLocale.c())
         self.setSpecialValueText(blank)
         self.setKeyboardTracking(False)
         self.setDecimals(decimals)
@@ -46,6 +62,28 @@ class Number(QDoubleSpinBox):
     def set_value(self, value: float | None) -> None:
         with QSignalBlocker(self):
             self.setValue(self.minimum() if value is None else value)
+
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        state = QValidator.State.Intermediate if self._read(text) is None else QValidator.State.Acceptable
+        return state, text, position
+
+    def valueFromText(self, text: str) -> float:
+        return super().value() if (number := self._read(text)) is None else number
+
+    def fixup(self, text: str) -> str:
+        """Qt is about to put the old value back, so say why."""
+        wanted = f"{'a number' if self.decimals() else 'a whole number'} from {self.minimum():g} to"
+        typed = text.removesuffix(self.suffix())
+        why = plain_tip(f"{typed!r} was not taken. Type {wanted} {self.maximum():.10g}{self.suffix()}.")
+        # Once the focus has moved, since that hides any tooltip.
+        QTimer.singleShot(0, self, lambda: QToolTip.showText(self.mapToGlobal(self.rect().center()), why))
+        return text
+
+    def _read(self, text: str) -> float | None:
+        typed, unit = text.removesuffix(self.suffix()).strip(), self.suffix().strip()
+        if self.specialValueText() and typed in ("", self.specialValueText()):
+            return self.minimum()
+        return read_number(typed, unit, (self.minimum(), self.maximum()), whole=not self.decimals())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """Scrolling a panel must not change the values that pass under the pointer."""
@@ -136,18 +174,26 @@ class PathField(QWidget):
     def __init__(self, browse: Callable[[], Path | None], hint: str = "") -> None:
         super().__init__()
         self.text, self._browse = Text(hint), browse
-        self.text.editingFinished.connect(self.changed)
+        self._known: Path | None = None
+        self.text.editingFinished.connect(self._tell_if_changed)
         self.setLayout(row(self.text, button("…", self._choose, "Browse."), spacing=3))
 
     def value(self) -> Path | None:
-        return Path(self.text.value()).expanduser() if self.text.value() else None
+        typed = self.text.value().strip('"')  # as Windows copies a path
+        return Path(os.path.expanduser(typed)).absolute() if typed else None
 
     def set_value(self, value: Path | None) -> None:
         self.text.set_value(value)
+        self._known = self.value()
 
     def _choose(self) -> None:
         if path := self._browse():
             self.set_value(path)
+            self.changed.emit()
+
+    def _tell_if_changed(self) -> None:
+        if self.value() != self._known:
+            self._known = self.value()
             self.changed.emit()
 
 

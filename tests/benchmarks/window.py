@@ -103,6 +103,10 @@ def bench_features_first_run():
         _features(1)
 
 
+def bench_large_sessions():
+    _large_sessions((30, 34))
+
+
 def bench_cancel():
     """From the click to the job's end, at several moments of 12-megapixel jobs."""
     from tests.gui.driving import click, plan_depth, settle, visit, wait_until
@@ -145,6 +149,30 @@ def bench_cancel():
         table(["Job at 12 megapixels", "Cancels", "Median wait (s)", "Longest (s)"], rows)
 
 
+def _large_sessions(tiles):
+    """Stored results repeated up to 12 megapixels, in a session of 500 sets. Nothing large is processed."""
+    from tests.gui.driving import choose, visit
+
+    with tempfile.TemporaryDirectory() as name:
+        _in_another_process(_store_large_session, Path(name), tiles)
+        window = _window()
+        watch, page = Watch(window), window.page("light_field")
+        with watch("Open a session of 500 sets, and its result"):
+            window.open_path(Path(name, "session"))
+        size = "{1} x {0} px".format(*page.view.viewer.field.shape)
+        for action, work in {
+            "Compare two results": lambda: choose(page.look.other, "Set 1"),
+            "Leave the page": lambda: visit(window, "sessions"),
+            "Come back": lambda: visit(window, "light_field"),
+            "Compare again": lambda: choose(page.look.other, "Set 1"),
+            "Deblur one picture": lambda: window.open_path(Path(name, "picture.dng")),
+        }.items():
+            with watch(action):
+                work()
+        watch.print(size)
+        window.close()
+
+
 def _features(tiles):
     from gui.pages.exporting import ExportDialog
     from tests.gui import driving
@@ -158,7 +186,7 @@ def _features(tiles):
         with watch("Capture 15 frames, and the quick look"):
             click(capture.run_button)
         with watch("Look at one frame"):
-            driving.pick(capture.filmstrip, 13)
+            driving.pick(capture.shots.filmstrip, 13)
         with watch("Process"):
             click(capture.process_button)
         page = window.page("light_field")
@@ -170,7 +198,7 @@ def _features(tiles):
             with watch(mode):
                 press(page, mode)
         with watch("Before and after"):
-            choose(page.other, "Before")
+            choose(page.look.other, "Before")
         with watch("Export PNG views"):
             click(page.export_button)
             click(page.findChild(ExportDialog).export_button)
@@ -190,7 +218,7 @@ def _features(tiles):
         with watch("Correct by a stroke"):
             press(page, "Paint")
             driving.drag(page.view, (height // 4, width // 4), (height // 4, width // 3))
-            click(page.apply_button)
+            click(page.painting.apply_button)
         camera.rewind("light-field", 1)
         with watch("Meter, with the RAW histogram"):
             page = visit(window, "live")
@@ -200,13 +228,13 @@ def _features(tiles):
             press(visit(window, "masks"), "Depth codes")
         with watch("Sessions, and verifying one"):
             press(visit(window, "sessions"), "Verify")
-        table([f"{width} x {height} px", "Seconds", "Longest stall (ms)", "Peak memory (MiB)"], watch.rows)
+        watch.print(f"{width} x {height} px")
 
 
 class Watch:
     """Times an action until its jobs are done, with the longest gap between the event loop's ticks.
 
-    The memory includes the pages of result files that are mapped.
+    The peak memory includes the pages of result files that are mapped, which the system can drop at will.
     """
 
     def __init__(self, window):
@@ -228,8 +256,11 @@ class Watch:
         yield
         settle(self.window)
         assert refusal(self.window) is None, refusal(self.window)
-        peak = max(self._peak, psutil.Process().memory_info().rss)
-        self.rows.append([name, time.perf_counter() - started, round(1000 * self._stall), peak // 2**20])
+        seconds, held = time.perf_counter() - started, psutil.Process().memory_info().rss
+        self.rows.append([name, seconds, round(1000 * self._stall), max(self._peak, held) >> 20, held >> 20])
+
+    def print(self, title):
+        table([title, "Seconds", "Longest stall (ms)", "Peak MiB", "MiB afterwards"], self.rows)
 
     def _tick(self):
         now = time.perf_counter()
@@ -287,10 +318,7 @@ def _replaying(tiles):
     from tests.gui.driving import settle
 
     with tempfile.TemporaryDirectory() as name:
-        # In another process, so that this one starts as cold as a user's.
-        recorder = multiprocessing.get_context("spawn").Process(target=_record, args=(Path(name), tiles))
-        recorder.start()
-        recorder.join()
+        _in_another_process(_record, Path(name), tiles)
         window, camera = _window(), ReplayCamera(Path(name))
         bench = rig.Simulator(shape=SMALL).bench()
         camera.simulated = bench.camera
@@ -300,23 +328,59 @@ def _replaying(tiles):
         window.close()
 
 
+def _in_another_process(function, *arguments):
+    """So that this one starts as cold and as small as a user's."""
+    process = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+
+
 def _record(folder, tiles):
     """Shoot each kind of set on a small simulated rig, and repeat each frame to fill a larger one."""
     os.environ.pop("NUMBA_CACHE_DIR", None)
-    import tifffile
-
     import rig
-    from rig.simulator import camera, sensor
 
     for kind, scene in (("light-field", "cards"), ("coded", "both-sides")):
         simulator = rig.Simulator(shape=SMALL, scene=scene)
         (shot_set,) = rig.capture(simulator.bench(), folder / kind, kind=kind, shutter_s=SHUTTER).sets
         for shot in shot_set.record.shots:
-            samples = np.tile(tifffile.imread(shot_set.path(shot)), (tiles, tiles))
-            content = sensor.dng(
-                samples, simulator.camera.exposure(), simulator.config.hardware, camera.NEUTRAL
+            (folder / f"{kind}-{shot.file}").write_bytes(
+                _tiled(simulator, shot_set.path(shot), (tiles, tiles))
             )
-            (folder / f"{kind}-{shot.file}").write_bytes(content)
+
+
+def _store_large_session(folder, tiles):
+    import rig
+    from rig.files.json import write_json
+    from rig.processing.results import RECORD_FILE
+
+    simulator = rig.Simulator(shape=(96, 128))
+    session = rig.capture(simulator.bench(), folder / "session", shutter_s=SHUTTER)
+    (first,) = session.sets
+    (folder / "picture.dng").write_bytes(_tiled(simulator, first.path(first.record.shots[1]), tiles))
+    for deblur in (False, True):
+        (result,) = rig.process(session, deblur=deblur)
+        for name, repeats in (
+            ("views", (*tiles, 1)),
+            ("valid", tiles),
+            ("disparity", tiles),
+            ("confidence", tiles),
+        ):
+            np.save(path := result.folder / f"{name}.npy", np.tile(np.load(path), repeats))
+        region = (0, 0, *np.multiply(result.record.region[2:], tiles).tolist())
+        write_json(result.folder / RECORD_FILE, result.record.model_copy(update={"region": region}))
+    for _ in range(499):
+        session.add_set(first.record)
+
+
+def _tiled(simulator, frame, tiles):
+    import tifffile
+
+    from rig.simulator import camera, sensor
+
+    samples = np.tile(tifffile.imread(frame), tiles)
+    return sensor.dng(samples, simulator.camera.exposure(), simulator.config.hardware, camera.NEUTRAL)
 
 
 def _two_planes(grid, shape):

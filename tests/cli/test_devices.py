@@ -48,8 +48,9 @@ def test_doctor_with_nothing_attached(run_rig, board):
 def test_doctor_names_each_problem_and_changes_nothing(run_rig, board, body):
     assert "rig calibrate alignment" in run_rig("doctor").out
     run_rig("lcd", "set", "--orientation", 0)
+    save_settings(load_settings().changed(lens={"focus_m": 2}))
     ready = run_rig("doctor")
-    assert ready.code == 0
+    assert ready.code == 0 and "50 mm at 2 m, on pixels of 5.5 um" in ready.out
     assert "panel e661, contrast 95, firmware 1.0" in ready.out
     assert "D5000, 1/50 s, ISO 200, f/1.8" in ready.out
     faults = {

@@ -39,8 +39,7 @@ def test_without_hardware_it_shows_the_findings_and_never_simulates_unasked(open
     assert not visit(window, "capture").run_button.isEnabled()
 
     visit(window, "rig")
-    type_into(page.settings["focus_m"], "1.25")
-    click(page.save_button)
+    type_into(page.settings.form["focus_m"], "1.25")
     settle(window)
     assert load_settings().lens.focus_m == 1.25 and load_settings().camera.driver == "folder"
     click(page.simulate_button)
@@ -138,7 +137,7 @@ def test_a_dropped_picture_is_deblurred_and_saved_without_touching_the_original(
     window = open_window()
     drop(window, tmp_path / "blurred.tif")
     page = window.page("light_field")
-    assert page.view.other and page.kernel.image.width() > 3
+    assert page.view.other and page.look.kernel.image.width() > 3
     for name in ("blurred.tif", "sharp.tif"):
         answer_with(tmp_path / name)
         press(page, "Save picture…")

@@ -50,7 +50,7 @@ def test_a_cable_pulled_mid_run_is_named_and_the_run_resumes(simulated_window, d
     gate.opened.set()
     settle(window)
     assert "cable" in refusal(window) and chip.line.property("tone") == "bad"
-    assert window.desk.session.manifest.status == "failed" and capture.filmstrip.cards
+    assert window.desk.session.manifest.status == "failed" and capture.shots.filmstrip.cards
 
     click(cable)
     click(capture.resume_button)
@@ -95,11 +95,11 @@ def test_pause_cancel_resume_and_retake(simulated_window):
 
     click(capture.resume_button)
     settle(window)
-    capture.filmstrip.scrollToTop()
-    pick(capture.filmstrip, 2)
+    capture.shots.filmstrip.scrollToTop()
+    pick(capture.shots.filmstrip, 2)
     click(capture.retake_button)
     settle(window)
-    assert capture.filmstrip.cards[2].status == "rejected"
+    assert capture.shots.filmstrip.cards[2].status == "rejected"
     assert_whole(window.desk.session)
 
 
@@ -128,8 +128,8 @@ def test_an_injected_bump_shows_in_the_filmstrip(simulated_window):
     capture = visit(window, "capture")
     click(capture.run_button)
     settle(window)
-    assert "bump" in {card.shot.verdict.fault for card in capture.filmstrip.cards}
-    assert "bump" in capture.summary.toolTip()
+    assert "bump" in {card.shot.verdict.fault for card in capture.shots.filmstrip.cards}
+    assert "bump" in capture.shots.summary.toolTip()
 
 
 def test_a_failed_calibration_gives_its_cure_and_is_not_used(simulated_window):

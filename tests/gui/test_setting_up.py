@@ -65,8 +65,8 @@ def test_a_code_is_painted_by_the_pixel_and_remembered(simulated_window, open_wi
 def test_sets_are_optimised_and_stored_on_the_board(simulated_window, monkeypatch):
     window = simulated_window()
     page = visit(window, "masks")
-    type_into(page.design["rows"], "2")
-    click(page.optimise_button)
+    type_into(page.design.start["rows"], "2")
+    click(page.design.optimise_button)
     settle(window)
     assert page.figures.rank.value.text() == "6 of 6"
 

@@ -31,7 +31,7 @@ def test_calibrate_capture_process_look_and_export(simulated_window, tmp_path):
     promised = int(capture.forecast.text().split()[0])
     click(capture.run_button)
     settle(window)
-    assert [card.status for card in capture.filmstrip.cards] == ["good"] * promised
+    assert [card.status for card in capture.shots.filmstrip.cards] == ["good"] * promised
     assert capture.view.viewer.field.grid == (3, 3)
 
     click(capture.process_button)
@@ -66,7 +66,7 @@ def test_calibrate_capture_process_look_and_export(simulated_window, tmp_path):
     click_pixel(page.stage.sheet, 5, page.stage.sheet.picture.shape[1] - 5)
     assert (view.pose.row, view.pose.col, view.pose.aperture) == (0, 2, 0)
 
-    choose(page.other, "Before")
+    choose(page.look.other, "Before")
     settle(window)
     assert psnr(view.viewer.field.views, truth) > psnr(view.other.field.views, truth)
     assert current_results(window.desk.session)[0].folder == result.folder
@@ -111,11 +111,11 @@ def test_depth_is_estimated_read_out_corrected_and_exported(simulated_window, tm
     assert changes[y - 8 : y + 8, x - 8 : x + 8].mean() < changes[truth_m == truth_m.max()].mean() / 2
 
     press(page, "Paint")
-    driving.type_into(page.brush["depth_m"], "2.1")
+    driving.type_into(page.painting.brush["depth_m"], "2.1")
     drag(page.view, (20, 150), (20, 180))
     drag(page.view, (y, x), (y, x + 9))
     page.undo()
-    click(page.apply_button)
+    click(page.painting.apply_button)
     settle(window)
     answer_with(tmp_path / "depth")
     click(page.export_button)
