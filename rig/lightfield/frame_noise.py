@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rig.arrays import Floats
+from rig.arrays import Flags, Floats
 from rig.lightfield.exposures import Exposures
 from rig.picture import Region
 from rig.restore.shrinkage import dct_matrix
@@ -14,11 +14,17 @@ WINDOW_PX = 128
 WINDOWS_ACROSS = 4
 BRIGHTNESS_BANDS = 6
 QUIET_SHARE = 0.3
+MOST_MIXES = 25
+# A variance that is too high by this factor does no harm, so chance alone changes nothing.
+TOLERATED_EXCESS = 1.15
+# As a share of the views' brightness.
+MOST_GRAIN = 0.02
 # Relative to the brightest signal. Noise-free frames still carry the rounding of float32.
 LEAST_NOISE = 1e-6
 
 _BLOCK = 8
 _FREQUENCY = np.add.outer(np.arange(_BLOCK), np.arange(_BLOCK))
+_COARSE, _FINE = (_FREQUENCY >= 2) & (_FREQUENCY < 8), _FREQUENCY >= 8
 
 
 class FrameNoise(NamedTuple):
@@ -56,23 +62,78 @@ def estimate_frame_noise(exposures: Exposures) -> FrameNoise:
             blocks, mix = _blocks(pixels[channel, :, rows, cols]), mixes[colour]
             means = blocks.mean(axis=(2, 3)).astype(float)
             energy = (transform @ np.tensordot(mix, blocks, 1) @ transform.T).astype(float) ** 2
-            fine = energy[..., _FREQUENCY >= 8].mean(-1)
-            coarse = energy[..., (_FREQUENCY >= 2) & (_FREQUENCY < 8)].mean(-1)
-            # Blocks that are clipped, or blank in every frame, have lost their noise.
+            coarse, fine = (energy[..., band].mean(-1) for band in (_COARSE, _FINE))
             spoilt = (abs(mix) > 1e-3) @ _blocks(clipped[channel, :, rows, cols]).any(axis=(2, 3))
-            usable = ~spoilt & (blocks != blocks[..., :1, :1]).any(axis=(0, 2, 3))
+            usable = ~spoilt & _has_noise(blocks)
             found.append((colour, means, np.stack([mix**2 @ np.maximum(means, 0), coarse, fine])[:, usable]))
         return found
 
     found = [item for items in in_parallel(measure, sample_windows(exposures.shape)) for item in items]
-    brightest = max(abs(means).max() for _, means, _ in found) or 1.0
+    least = (LEAST_NOISE * (max(abs(means).max() for _, means, _ in found) or 1.0)) ** 2
     fits, frame_means = [], []
     for colour in range(exposures.colours):
         means, samples = (np.hstack([item[part] for item in found if item[0] == colour]) for part in (1, 2))
         frame_means.append(means.mean(axis=1))
-        fits.append(_fit(samples, (LEAST_NOISE * brightest) ** 2))
+        fits.append(_fit(samples, least))
     floor, slope = np.transpose(fits)
-    return FrameNoise(floor, slope, np.array(frame_means))
+    noise = FrameNoise(floor, slope, np.array(frame_means))
+    if len(exposures.frames) > exposures.rank + exposures.opaque.any():
+        return noise  # with spare frames the scene cancelled wholly
+    share = _sensors_share(exposures, noise)
+    return noise._replace(floor=np.maximum(share * floor, least), slope=share * slope)
+
+
+def _sensors_share(exposures: Exposures, noise: FrameNoise) -> float:
+    """Return how much of this noise is the sensor's, and not detail that differs from view to view.
+
+    The sensor's is as strong in every mix of frames and colours. The scene's is not, so the data can show
+    an emptier mix than the masks alone did.
+    """
+    lit = ~exposures.opaque
+    directions, passed, _ = np.linalg.svd(exposures.matrix.mean(axis=0)[lit])
+    mixes, transform = directions.T[::-1][:MOST_MIXES].astype(np.float32), dct_matrix(_BLOCK)
+
+    def measure(window: Region) -> Floats:
+        pixels, clipped = (part[:, lit] for part in exposures.read(window))
+        sites, usable = [], True
+        for colour, channel, place in exposures.sites():
+            blocks = _blocks(pixels[channel, :, *place])
+            signal = np.maximum(blocks.mean(axis=(2, 3), keepdims=True), 0)
+            whitened = blocks / np.sqrt(noise.floor[colour] + noise.slope[colour] * signal, dtype=np.float32)
+            sites.append(transform @ np.tensordot(mixes, whitened, 1) @ transform.T)
+            usable &= _has_noise(blocks) & ~_blocks(clipped[channel, :, *place]).any(axis=(0, 2, 3))
+        return np.stack(sites)[:, :, usable]
+
+    blocks = np.concatenate(in_parallel(measure, sample_windows(exposures.shape)), axis=2)
+    busyness = (blocks[:, : 1 + len(mixes) // 4][..., _COARSE] ** 2).mean(axis=(0, 1, 3))
+    quiet = np.argsort(busyness)[: int(QUIET_SHARE * len(busyness))]
+    if len(quiet) < 4:
+        return 1.0
+    fine = blocks[:, :, quiet][..., _FINE].transpose(2, 3, 0, 1).astype(float)
+    by_frames = _least_energy(fine.reshape(len(quiet), -1, len(mixes)))
+    by_colours = _least_energy(fine.reshape(*fine.shape[:2], -1))
+    if not exposures.pattern:
+        # Demosaicking makes the colours' noise alike too, so they may explain only as much as a faint grain.
+        brightness = abs(noise.means[:, lit]).mean() / abs(exposures.matrix[:, lit]).sum(axis=2).mean()
+        by_colours = max(by_colours, 1 - (MOST_GRAIN * brightness * passed[-1]) ** 2 / noise.variances.mean())
+    # Where this much of the scene was found, more is left even in the emptiest mix.
+    return min(TOLERATED_EXCESS * min(by_frames, by_colours), 1) ** 1.5
+
+
+def _least_energy(samples: Floats) -> float:
+    """Return the energy of (blocks, samples, dimensions) along their weakest principal directions."""
+    dimensions, energies = samples.shape[2], []
+    halves = [samples[first::2].reshape(-1, dimensions) for first in (0, 1)]
+    # Directions found on one half are measured on the other: their own half would flatter them.
+    for found_on, measured_on in (halves, halves[::-1]):
+        weakest = np.linalg.eigh(found_on.T @ found_on)[1][:, : max(dimensions // 12, 1)]
+        energies.append(np.mean((measured_on @ weakest) ** 2))
+    return float(np.mean(energies))
+
+
+def _has_noise(blocks: Floats) -> Flags:
+    """A block that is blank in every frame has lost its noise."""
+    return (blocks != blocks[..., :1, :1]).any(axis=(0, 2, 3))
 
 
 def _emptiest_mixes(system: Floats, views: int) -> Floats:

@@ -1,7 +1,8 @@
 """Choose between a free-form kernel, the simple shapes and no blur at all.
 
 Edges alone cannot tell blur from the softness that every scene has of its own, and a free-form fit is noisy.
-So the power spectrum is heard too, and its choice must then pass a trial. Costs are negative log-probabilities.
+So the power spectrum is heard too, and its choice must then pass a trial. Costs are negative
+log-probabilities.
 """
 
 import math

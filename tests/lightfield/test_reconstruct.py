@@ -3,10 +3,11 @@ import pytest
 
 from rig.errors import Cancelled, RigError
 from rig.lightfield.reconstruct import reconstruct
+from rig.masks.sets import paper_set
 from rig.progress import Progress
 from tests.benchmarks.harness import psnr
 from tests.lightfield.captures import MATRIX, capture, exposures_of, sheets
-from tests.lightfield.experiment import KERNELS, blurred, multiplexed
+from tests.lightfield.experiment import KERNELS, blurred, central, multiplexed, read_views
 
 
 def soft(shape=(96, 112)):
@@ -35,6 +36,22 @@ def test_the_default_finds_the_kernel_the_disparity_and_sharp_views():
 def test_a_sharp_scene_is_not_harmed():
     truth = sheets(shape=(96, 112))
     assert psnr(reconstruct(capture(truth)).views, truth) > psnr(least_squares(truth), truth) + 1
+
+
+@pytest.mark.parametrize(
+    ("matrix", "noise"), [(np.eye(9), 0.002), (np.reshape(paper_set(), (9, 9)) / 5, 5e-4)]
+)
+def test_grain_that_differs_between_views_is_not_taken_for_noise(matrix, noise):
+    truth = sheets(shape=(96, 112)) + np.random.default_rng(1).normal(0, 0.006, (3, 3, 96, 112, 1))
+    views = reconstruct(capture(truth, matrix, noise), deblur=False).views
+    assert psnr(views, truth) > psnr(least_squares(truth, matrix, noise), truth)
+
+
+def test_the_grain_of_a_real_light_field_is_kept(real_data):
+    truth = central(read_views(real_data / "lightfield/lytro_magnets"), 128)
+    matrix = np.reshape(paper_set(), (9, 9)) / 5
+    views = reconstruct(capture(truth, matrix, 5e-4), deblur=False).views
+    assert psnr(views, truth) > psnr(least_squares(truth, matrix, 5e-4), truth)
 
 
 def test_a_deep_scene_on_a_known_rig_is_deblurred_depth_by_depth():
