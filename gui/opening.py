@@ -8,9 +8,12 @@ from gui.desk import Desk
 from gui.widgets import dialogs
 from rig.calibrate.psf_rail import RECORD_FILE as RAIL_FILE
 from rig.errors import RigError
+from rig.files.listing import PICTURE_SUFFIXES
 from rig.store.session import MANIFEST_FILE
 
-_PAGES_BY_SUFFIX = {".toml": "capture", ".csv": "masks"}
+_PAGES_BY_SUFFIX = {".toml": "capture", ".csv": "masks", ".tsv": "masks"} | dict.fromkeys(
+    PICTURE_SUFFIXES, "light_field"
+)
 
 
 def open_path(desk: Desk, path: Path) -> None:
@@ -18,7 +21,9 @@ def open_path(desk: Desk, path: Path) -> None:
     if not path.exists():
         raise RigError(f"{path} does not exist.")
     if path.is_file():
-        desk.go(_PAGES_BY_SUFFIX.get(path.suffix.lower(), "light_field"), path)
+        if path.suffix.lower() not in _PAGES_BY_SUFFIX:
+            raise RigError(f"{path} is not a picture, a plan (.toml) or a table of masks (.csv).")
+        desk.go(_PAGES_BY_SUFFIX[path.suffix.lower()], path)
     elif (path / MANIFEST_FILE).exists():
         show_session(desk, path)
     else:

@@ -197,4 +197,5 @@ def _explain(error: Exception, port: str) -> DeviceNotFound:
     # Windows reports a port in use as a PermissionError, which pyserial passes on only as text.
     if code in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):
         return DeviceNotFound(f"Another program is using {port}; close it.")
-    return DeviceNotFound(f"Cannot use {port} ({error}); check the cable, and lcd.port in the settings.")
+    reason = os.strerror(code) if code else error
+    return DeviceNotFound(f"Cannot use {port} ({reason}); check the cable, and lcd.port in the settings.")

@@ -34,7 +34,7 @@ class DepthForm(QWidget):
         self.region, self._banks_words = RegionTick(desk), note()
         choices = row(
             button("Choose…", self._ask_for_banks, "One for each code, in name order."),
-            button("Forget", lambda: self._set_banks([]), "Use the session's own."),
+            button("Use the session's", lambda: self._set_banks([]), "Forget the chosen banks."),
         )
         self.setLayout(column(self.fields, self.region, heading("PSF banks"), self._banks_words, choices))
         desk.session_switched.connect(self._forget_session)

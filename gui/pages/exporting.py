@@ -41,7 +41,7 @@ class ExportDialog(QDialog):
         self.form = Form(
             format=("Format", Choice(_FORMATS), "Every format has one scale for all views."),
             bits=(
-                "Depth",
+                "Bit depth",
                 Choice({8: "8 bits, sRGB", 16: "16 bits, linear"}),
                 "Bits for each colour of a picture.",
             ),

@@ -157,7 +157,7 @@ class LivePage(Page):
         self._region.say(
             f"Region to process: {region.width:.0%} × {region.height:.0%} of the frame."
             if region
-            else "Drag on the picture to choose a region to process, or leave it at all that every cell sees."
+            else "Click to place the loupe. To process only part of the frame, drag a rectangle."
         )
 
     def hideEvent(self, event: QHideEvent) -> None:
@@ -171,9 +171,13 @@ class LivePage(Page):
             self.start_button.setText("Stop live view")
 
     def _stop(self) -> None:
-        if self._timer.isActive() and self.desk.station.connected:
+        if not self._timer.isActive():
+            return
+        if self.desk.station.connected:
             # A camera that has gone is reported by the rig's status, so not again from here.
             self.desk.station.run("", lambda bench, _: live.end_live_view(bench), failed=lambda _: None)
+        self.view.caption = "Live view has stopped"
+        self.view.update()
         self._timer.stop()
         self.start_button.setText("Start live view")
         if self._fetching:
@@ -206,6 +210,8 @@ class LivePage(Page):
             self._fetching = self.desk.station.run("", fetch, self._show_frame, failed=failed, ended=ended)
 
     def _show_frame(self, frame: _Frame) -> None:
+        if not self._timer.isActive():
+            return
         self.view.caption = "Left half in red, right half in cyan" if frame.halves else "Live view"
         self.view.show_picture(frame.shown)
         self.loupe.show_image(as_image(frame.loupe))

@@ -49,6 +49,7 @@ class RailPanel(QWidget):
             ),
         )
         self.plan.setMaximumWidth(320)
+        self.plan.changed.connect(self.refresh)
         self.begin_button = button(
             "Begin", self._begin, "Plan the positions, and write the target to print.", primary=True
         )
@@ -122,6 +123,7 @@ class RailPanel(QWidget):
         free, rail = self._desk.station.free, self.rail
         idle = not self._desk.jobs.shown
         self.begin_button.setEnabled(free)
+        self.plan["count"].setEnabled(bool(self.plan["near_m"].value() or self.plan["far_m"].value()))
         self.shoot_button.setEnabled(free and idle and rail is not None)
         self._correct_button.setEnabled(bool(idle and rail and self._number not in rail.pending))
         self.finish_button.setEnabled(bool(idle and rail and not rail.pending))
@@ -164,7 +166,7 @@ class RailPanel(QWidget):
         if rail:
             for index, position in enumerate(rail.record.positions, 1):
                 self.positions.addItem(
-                    f"{index:2}   {position.distance_m:.3f} m   {'✓ shot' * bool(position.session)}"
+                    f"{index:02}   {position.distance_m:.3f} m   {'✓ shot' * bool(position.session)}"
                 )
             self.positions.setCurrentRow(
                 (rail.pending[0] if rail.pending else min(number, len(rail.distances_m))) - 1

@@ -184,6 +184,7 @@ class PathField(QWidget):
 
     def set_value(self, value: Path | None) -> None:
         self.text.set_value(value)
+        self.text.end(False)  # the last part of a path says most
         self._known = self.value()
 
     def _choose(self) -> None:

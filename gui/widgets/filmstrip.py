@@ -104,7 +104,8 @@ class _CardPainter(QStyledItemDelegate):
         painter.setPen(theme.colour("text"))
         painter.drawText(QRectF(left, top + 40, 36, 24), CENTRED, str(index.row() + 1))
         fault = verdict.fault if verdict else None
-        words = f"{card.status.capitalize()}{f': {fault}' if fault else f', {card.shot.role}'}"
+        role = "" if card.shot.role == "mask" else f", {card.shot.role}"
+        words = card.status.capitalize() + (f": {fault}" if fault else role)
         painter.setPen(theme.colour(_TONES[card.status]))
         painter.drawText(QRectF(left, top + 68, 131, 20), Qt.AlignmentFlag.AlignVCenter, words)
         painter.restore()

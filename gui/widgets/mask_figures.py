@@ -80,7 +80,7 @@ class MaskFigures(QWidget):
             (self.separation, 0, 0), (self.error, 0, 1),
         ):  # fmt: skip
             tiles.addWidget(figure, *place)
-        inside = column(tiles, self.verdict, self._confusion, STRETCH, self._rig, margin=12)
+        inside = column(tiles, self.verdict, self._confusion, STRETCH, self._rig, margin=12, spacing=10)
         inside.setStretch(2, 100)
         self.setLayout(column(framed(inside, "card")))
         self.setFixedWidth(290)

@@ -153,6 +153,7 @@ def test_what_cannot_be_opened_is_refused_by_name(open_window, tmp_path):
     for path in (tmp_path / "gone", tmp_path / "session.json", tmp_path / "notes.txt"):
         drop(window, path)
         assert path.name in refusal(window)
+    assert "not a picture" in refusal(window)
 
 
 def test_a_session_name_cannot_leave_its_folder_or_reuse_one(tmp_path):

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 import rig
+from drivers.errors import PanelLost, TransientError
 from rig.acquire.runner import is_complete
 from rig.processing.looks import quick_look
 from tests.gui.driving import choose, click, pick, press, refusal, settle, visit, wait_until
@@ -61,6 +62,24 @@ def test_a_cable_pulled_mid_run_is_named_and_the_run_resumes(simulated_window, d
     untroubled = rig.Simulator(shape=(96, 128)).bench()
     expected = quick_look(rig.capture(untroubled, window.desk.sessions_folder / "clean"), 1).field.views
     assert abs(capture.view.viewer.field.views - expected).mean() < 0.05 * expected.mean()
+
+
+def test_a_run_that_waits_for_a_device_says_which(simulated_window):
+    window = simulated_window()
+    for error, chip in ((PanelLost("Gone."), "lcd"), (TransientError("Gone."), "camera")):
+        back = threading.Event()
+        window.desk.station.run(
+            "Capturing",
+            lambda _, progress, error=error, back=back: (
+                progress.report(0, "Gone.", trouble=error),
+                back.wait(60),
+            ),
+        )
+        wait_until(lambda: window.job_bar.rows[0].stage.property("tone") == "bad")
+        blamed = [one for one in ("lcd", "camera") if getattr(window.rig_bar, one).line.text() == "Gone."]
+        back.set()
+        settle(window)
+        assert blamed == [chip]
 
 
 def test_closing_during_a_run_leaves_a_session_to_resume(simulated_window):

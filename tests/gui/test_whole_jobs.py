@@ -115,6 +115,8 @@ def test_depth_is_estimated_read_out_corrected_and_exported(simulated_window, tm
     drag(page.view, (20, 150), (20, 180))
     drag(page.view, (y, x), (y, x + 9))
     page.undo()
+    window.open_path(window.desk.session.folder)  # reading it again must not cost the stroke
+    settle(window)
     click(page.painting.apply_button)
     settle(window)
     answer_with(tmp_path / "depth")
