@@ -22,7 +22,7 @@ from rig import atomic
 from rig.arrays import Floats
 from rig.errors import RigError
 from rig.files.text import read_text
-from rig.limits import MAX_TABLE_CELLS, require_at_most
+from rig.limits import MAX_TABLE_CELLS, MAX_TABLE_ROWS, require_at_most
 from rig.units import MAYBE_THOUSANDS
 
 Units = Mapping[str, float]
@@ -99,6 +99,7 @@ class _Reader:
         require_at_most(max(map(text.count, "\n,;\t|")), MAX_TABLE_CELLS, "Cells in the table")
         lines = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").split("\n")
         filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip(' \t,;|"')]
+        require_at_most(len(filled), MAX_TABLE_ROWS, "Rows in the table")
         separator = self._separator([line for _, line in filled if not _is_comment(line)], one_column)
         rows = [
             _Row(number, _split(line.lstrip("# ") or " ", separator), _is_comment(line))
@@ -109,7 +110,14 @@ class _Reader:
         numeric = self._numeric_columns(body)
         names = tuple(header[column] for column in numeric) if len(header) > numeric[-1] else None
         comma = self._comma_meaning(body, numeric, separator)
-        factors = [self._header_factor(name) for name in names or [""] * len(numeric)]
+        # Where there is one quantity, a title may give its unit.
+        titles = [
+            " ".join(row.cells)
+            for row in rows
+            if row.line < body[0].line and not (names and row.cells == header)
+        ]
+        usual = self._named_factor("; ".join(titles)) if one_column else None
+        factors = [self._named_factor(name) or usual or 1.0 for name in names or [""] * len(numeric)]
         values = [
             [self._value(row, column, comma, factor) for column, factor in zip(numeric, factors, strict=True)]
             for row in body
@@ -167,10 +175,10 @@ class _Reader:
                 raise _Problem(f"line {above.line} is neither a header nor a full row of {width} numbers.")
         header = rows[start - 1].cells if start else []
         body = [row for row in rows[start:] if not row.comment and row.cells != header]
-        units_row = any(cell.strip("()[]").lower() in self._units for cell in header if cell)
+        units_row = any(cell.strip("()[]-").lower() in self._units for cell in header if cell)
         if units_row and start > 1:
             pairs = itertools.zip_longest(rows[start - 2].cells, header, fillvalue="")
-            header = [" ".join(pair).strip() for pair in pairs]
+            header = [f"{name} {unit.strip('-')}".strip() for name, unit in pairs]
         return header, body
 
     def _numeric_columns(self, body: list[_Row]) -> list[int]:
@@ -215,9 +223,11 @@ class _Reader:
             raise _Problem(f"line {line}: {cell!r} could be decimals or thousands. Use a decimal point.")
         return "."
 
-    def _header_factor(self, name: str) -> float:
-        words = re.findall(r"[^\W\d_]+|%", name.lower())
-        return next((self._units[word] for word in reversed(words) if word in self._units), 1.0)
+    def _named_factor(self, name: str) -> float | None:
+        """Take the last unit named, passing over quantities such as the `50 mm` of a lens."""
+        name = re.sub(r"(?<![a-z])in\W*$", "inch", name.lower())
+        words = re.findall(r"[^\W\d_]+|%", re.sub(r"(?<!\S)\d[\d.,]* ?[a-z]+", "", name))
+        return next((self._units[word] for word in reversed(words) if word in self._units), None)
 
     def _value(self, row: _Row, column: int, comma: str, header_factor: float) -> float:
         found = self._number(row.cells[column])

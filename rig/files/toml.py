@@ -18,8 +18,10 @@ def read_model(path: Path, model: type[Model]) -> Model:
     try:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        bare = re.search(r"= *(\d+[/x]\d+|\d[\d.]*m?s) *$", text, re.MULTILINE)
-        cure = f' Write "{bare[1]}" in quotes.' if bare else ""
+        bare = re.search(r"= *(?:(\d+[/x]\d+s?|\d[\d.]* ?m?s)|(\d+,\d+)) *(?:#|$)", text, re.MULTILINE)
+        cure = ""
+        if bare:
+            cure = f' Write "{bare[1]}" in quotes.' if bare[1] else f" Write {bare[2]} with a decimal point."
         raise RigError(f"{path} is not valid TOML: {error}.{cure}") from None
     return validate(model, data, str(path))
 

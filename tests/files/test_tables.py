@@ -184,3 +184,23 @@ def test_untidy_folders_list_in_natural_order(present, expected, tmp_path):
     for name in present.split():
         (tmp_path / name).touch()
     assert [path.name for path in list_pictures(tmp_path)] == expected.split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Distances (cm)\n50.8,76.2\n",
+        "Distances in cm\nstop,distance\n1,50.8\n2,76.2\n",
+        "Distances in cm\ndistance_m\n0.508\n0.762\n",
+        "Rail for the 50 mm lens\n0.508\n0.762\n",
+        "distance (in)\n20\n30\n",
+    ],
+)
+def test_a_title_gives_the_unit_of_distances_but_a_lens_does_not(tmp_path, text):
+    (tmp_path / "rail.csv").write_text(text)
+    assert read_distances_m(tmp_path / "rail.csv") == pytest.approx([0.508, 0.762])
+
+
+def test_a_row_of_units_leaves_the_names_of_curves(tmp_path):
+    (tmp_path / "gels.csv").write_text("wavelength,Red,Blue\n-,-,-\n400,0.1,0.8\n500,0.2,0.5\n")
+    assert read_spectra(tmp_path / "gels.csv").names == ("Red", "Blue")
