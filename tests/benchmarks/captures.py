@@ -1,10 +1,12 @@
 """The runner and its verdicts, on the simulated rig."""
 
+import itertools
 import os
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -130,15 +132,26 @@ def bench_long_run():
     )
 
 
+USUAL, TEN_TIMES = (320, 448), (1012, 1416)
+
+
 def bench_commands():
-    with tempfile.TemporaryDirectory() as scratch:
-        session = Path(scratch, "s")
-        runs = {
-            "`rig --help`": ["--help"],
-            "`rig calibrate all --sim`": ["calibrate", "all", "--sim"],
-            "`rig capture --sim --grid 3x3`": ["capture", "--sim", "--grid", "3x3", "-o", session],
-            "`rig capture --sim --grid 7x7`": ["capture", "--sim", "--grid", "7x7", "-o", Path(scratch, "t")],
-            "`rig verify`": ["verify", session],
-            "`rig demo`": ["demo", Path(scratch, "demo")],
-        }
-        table(["Command", "Seconds", "Peak MiB"], [[name, *command(*words)] for name, words in runs.items()])
+    """Nearly all of a simulated capture's time and memory is the simulator's."""
+    rows = [["`rig --help`", "", "", *command("--help")]]
+    with tempfile.TemporaryDirectory() as name:
+        folder, numbers = Path(name), itertools.count()
+        for shape, words, call in (
+            (USUAL, "calibrate flat", lambda bench, out: rig.run_calibration(bench, folder=out)),
+            (USUAL, "capture --grid 3x3", rig.capture),
+            (TEN_TIMES, "capture --grid 3x3", rig.capture),
+            (USUAL, "capture --grid 9x9", partial(rig.capture, grid="9x9")),
+            (USUAL, "capture --coded", partial(rig.capture, kind="coded")),
+        ):
+            (folder / "rig.toml").write_text(f"shape = {list(shape)}")
+            api_s = timed(call, rig.Simulator(shape=shape).bench(), folder / str(next(numbers)))[1]
+            cost = command(
+                *words.split(), "--sim-config", folder / "rig.toml", "-o", folder / str(next(numbers))
+            )
+            rows.append([f"`rig {words}`", f"{shape[1]} x {shape[0]}", api_s, *cost])
+        rows.append(["`rig demo`", "", "", *command("demo", folder / "demo")])
+    table(["Command", "Simulated frames", "API s", "Command s", "Command peak MiB"], rows)

@@ -1,4 +1,4 @@
-"""Readers, import and every export, through the API and the command line."""
+"""Readers, import, rendering and every export, through the API and the command line."""
 
 import itertools
 import shutil
@@ -21,11 +21,18 @@ from rig.masks.sets import paper_set
 from rig.processing.export import export
 from rig.processing.importing import import_pictures
 from rig.processing.lightfield import process
+from rig.processing.opening import open_light_field
 from rig.processing.pairing import pair_pictures
+from rig.processing.rendering import PictureMaker
+from rig.store.session import Session
 from tests.benchmarks.harness import command, table, timed
 from tests.files.samples import dng, two_cards
 
-SHAPES = {"512 x 512": (512, 512), "4288 x 2848": (2848, 4288)}
+USUAL, TEN_TIMES, FULL_FRAME = (512, 512), (1620, 1620), (2848, 4288)
+
+
+def size_of(shape):
+    return f"{shape[1]} x {shape[0]}"
 
 
 def frames(shape):
@@ -34,7 +41,7 @@ def frames(shape):
     rng = np.random.default_rng(3)
     for mask in paper_set():
         tile = np.tensordot(mask / 5, views, 1).astype(np.float32)
-        frame = np.pad(tile, [(0, shape[0] - 512), (0, shape[1] - 512), (0, 0)], "wrap")
+        frame = np.tile(tile, (-(-shape[0] // 512), -(-shape[1] // 512), 1))[: shape[0], : shape[1]]
         yield frame + 0.002 * rng.standard_normal(frame.shape, np.float32)
 
 
@@ -62,11 +69,11 @@ def bench_readers():
     kinds = {".dng": "RAW", ".tif": "float TIFF", ".png": "16-bit PNG", ".jpg": "JPEG"}
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for size, shape in SHAPES.items():
+        for shape in (USUAL, FULL_FRAME):
             frame = next(frames(shape))
             for suffix, kind in kinds.items():
                 save(path := Path(folder, f"frame{suffix}"), frame)
-                rows.append([kind, size, *traced(read_picture, path, "linear")])
+                rows.append([kind, size_of(shape), *traced(read_picture, path, "linear")])
         for shots, side in ((9, 3), (1000, 17)):
             np.savetxt(
                 path := Path(folder, "masks.csv"),
@@ -80,53 +87,52 @@ def bench_readers():
 
 def bench_depth_files():
     rows = []
-    for size, shape in SHAPES.items():
+    for shape in ((1024, 1024), FULL_FRAME):
         sharp = next(frames(shape))
         result = DepthResult(2 + sharp[..., 0], 0.4 + sharp[..., 1], sharp, (2.0, 3.0))
         with tempfile.TemporaryDirectory() as folder:
             rows.append(
-                [size, *traced(write_depth, result, Path(folder), Description(focal_length_px=9000), {})]
+                [
+                    size_of(shape),
+                    *traced(write_depth, result, Path(folder), Description(focal_length_px=9000), {}),
+                ]
             )
     table(["Every depth file, of size", "Seconds", "Allocated MiB"], rows)
 
 
 def bench_import_process_export():
     rows = []
-    for (size, shape), suffix in itertools.product(SHAPES.items(), (".tif", ".dng")):
+    for shape, suffix, count in ((USUAL, ".tif", None), (TEN_TIMES, ".tif", None), (FULL_FRAME, ".dng", 2)):
         with tempfile.TemporaryDirectory() as name:
-            for step, api_s, cost in steps(Path(name), shape, suffix):
-                per_megapixel = cost.seconds / (shape[0] * shape[1] / 1e6)
+            for step, api_s, cost in itertools.islice(steps(Path(name), shape, suffix), count):
                 rows.append(
-                    [step, f"9 x {size} {suffix}", api_s, cost.seconds, per_megapixel, round(cost.peak_mib)]
+                    [step, f"9 x {size_of(shape)} {suffix}", api_s, cost.seconds, round(cost.peak_mib)]
                 )
-    table(["Step", "Frames", "API s", "Command s", "Command s per megapixel", "Command peak MiB"], rows)
+    table(["Step", "Frames", "API s", "Command s", "Command peak MiB"], rows)
 
 
 def steps(folder, shape, suffix):
     """Yield each step's name, its seconds through the API, and its cost as a command."""
-    pictures, masks, session, output = (
-        folder / name for name in ("pictures", "masks.csv", "session", "output")
-    )
+    pictures, masks, session = (folder / name for name in ("pictures", "masks.csv", "session"))
     pictures.mkdir()
     for number, frame in enumerate(frames(shape)):
         save(pictures / f"{number}{suffix}", frame)
     np.savetxt(masks, paper_set())
+
     api_s = timed(lambda: import_pictures(pair_pictures(pictures, masks), session))[1]
     shutil.rmtree(session)
     yield "import", api_s, command("import", pictures, "--masks", masks, "-o", session)
-    api_s = timed(process, session, deblur=False)[1]
-    yield "process --no-deblur", api_s, command("process", session, "--no-deblur", "--again")
-    yield (
-        "process, already finished",
-        timed(process, session, deblur=False)[1],
-        command("process", session, "--no-deblur"),
-    )
-    for export_format in FORMATS if suffix == ".tif" else ():
-        api_s = timed(export, session, export_format, output)[1]
+    yield "verify", timed(lambda: Session.open(session).verify())[1], command("verify", session)
+
+    plain = "process", session, "--no-deblur"
+    yield "process --no-deblur", timed(process, session, deblur=False)[1], command(*plain, "--again")
+    yield "process, already finished", timed(process, session, deblur=False)[1], command(*plain)
+
+    api_s = timed(lambda: PictureMaker(open_light_field(session)).save_refocused(folder / "api.png", 0.5))[1]
+    yield "render --focus-px", api_s, command("render", session, "--focus-px", 0.5, "-o", folder / "cli.png")
+
+    for kind in FORMATS:
+        api_s = timed(export, session, kind, output := folder / kind)[1]
         shutil.rmtree(output)
-        yield (
-            f"export {export_format}",
-            api_s,
-            command("export", session, "--format", export_format, "-o", output),
-        )
+        yield f"export {kind}", api_s, command("export", session, "--format", kind, "-o", output)
         shutil.rmtree(output)
