@@ -50,7 +50,11 @@ class Picture:
         height, width = self.shape
         inside = region.top + region.height <= height and region.left + region.width <= width
         if not inside or min(region.top, region.left) < 0 or min(region.height, region.width) < 1:
-            raise RigError(f"{region} does not lie within the {width} x {height} picture.")
+            typed = ",".join(map(str, region))
+            raise RigError(
+                f"The region {typed} (top, left, height, width) does not lie within the picture, "
+                f"which is {height} px high and {width} wide."
+            )
         pattern = self.pattern and "".join(
             self.pattern[2 * ((region.top + row) % 2) + (region.left + col) % 2] for row, col in bayer.SITES
         )

@@ -60,6 +60,8 @@ class Bench:
         """The lens's geometry, or None until the settings give its focus distance."""
         if self.settings.lens.focus_m is None:
             return None
+        if contradiction := self.settings.lens.contradiction(self.camera.info().lens):
+            raise RigError(contradiction)
         return assumed_optics(self.settings, self.camera.exposure().f_number)
 
     def conditions(self, lamp: str = "") -> Conditions:

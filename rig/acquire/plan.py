@@ -112,7 +112,11 @@ class Coded(Shooting):
     def mask_set(self) -> MaskSet:
         if self.gel:
             return MaskSet(Grid(rows=1, cols=1), np.ones((1, 1)))
-        masks = self.given_masks() or (code_pair() if self.design == "pair" else single_code())
+        if (masks := self.given_masks()) is None:
+            masks = code_pair() if self.design == "pair" else single_code()
+            if self.grid and self.grid.shape != masks.grid.shape:
+                raise RigError(f"The built-in codes are for {masks.grid}. Leave out the grid, or give masks.")
+            masks = MaskSet(self.grid or masks.grid, masks.values)
         require_at_most(len(masks), MAX_CODES, "Codes of one scene")
         if not masks.levels.any(axis=1).all():
             raise RigError("One of the codes is all opaque. Leave it out: the opaque frame is always taken.")

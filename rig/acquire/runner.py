@@ -16,7 +16,6 @@ from rig.files.banks import load_bank
 from rig.files.validation import validate
 from rig.folders import AnyPath
 from rig.progress import UNWATCHED, Progress
-from rig.settings import UNKNOWN_MOUNTING
 from rig.store.session import Session
 
 
@@ -137,8 +136,8 @@ def _checked_forecast(bench: Bench, plan: Plan, callbacks: Callbacks, steps_done
     asking = [line.description for line in expected.lines[steps_done:] if line.needs_person]
     if asking and bench.operator is nobody and bench.settings.camera.driver != "folder":
         raise RigError(f"This step needs a person, and the run has no operator: {asking[0]}")
-    if expected.needs_mounting and not bench.settings.lcd.mounting_known:
-        raise RigError(UNKNOWN_MOUNTING)
+    if expected.needs_mounting:
+        bench.settings.lcd.require_mounting()
     if problems := bench.camera.problems():
         raise RigError(" ".join(problems))
     return expected

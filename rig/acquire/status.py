@@ -7,7 +7,7 @@ from drivers.camera.interface import CameraInfo, Exposure
 from drivers.errors import DeviceError
 from drivers.lcd.interface import StoresMasks
 from rig.acquire.bench import Bench
-from rig.doctor import Finding, examine_camera, examine_lcd
+from rig.doctor import Finding, examine_camera, examine_lcd, examine_lens
 from rig.masks.grid import Grid
 from rig.settings import UNKNOWN_MOUNTING, Settings, load_settings, save_settings
 from rig.store.calibrations import DEPENDS_ON, CalibrationRecord, Library
@@ -54,7 +54,7 @@ def read_status(bench: Bench, grid: Grid, lamp: str = "") -> RigStatus:
     except DeviceError as error:
         findings.append(Finding("LCD", False, str(error)))
     try:
-        findings += examine_camera(bench.camera)
+        findings += examine_camera(bench.camera) + examine_lens(bench.camera, bench.settings)
         info, exposure, conditions = bench.camera.info(), bench.camera.exposure(), bench.conditions(lamp)
     except DeviceError as error:
         findings.append(Finding("Camera", False, str(error)))

@@ -15,7 +15,7 @@ from rig.errors import RigError
 from rig.files.writers import write_png
 from rig.geometry import PanelResponse
 from rig.progress import Progress
-from rig.store.calibrations import Calibration
+from rig.store.calibrations import DEPENDS_ON, Calibration
 from rig.store.inputs import transmissions
 from rig.store.records import Conditions, SetRecord, Shot, Slot, Verdict
 from rig.store.session import Session
@@ -128,12 +128,9 @@ class SetTaker:
             return None
         shape = self.shooter.summary(self.shot_set, shots[0]).shape
         conditions = record.conditions.model_copy(update={"frame_shape": shape})
-        found = {
-            kind: library.find(kind, conditions) for kind in ("alignment", "contrast", "settling", "sensor")
-        }
-        found["flat"] = library.find(
-            "flat", conditions, record.grid if record.kind == "light-field" else None
-        )
+        kinds = [kind for kind, keys in DEPENDS_ON.items() if conditions.lcd or "lcd" not in keys]
+        grid = record.grid if record.kind == "light-field" else None
+        found = {kind: library.find(kind, conditions, grid if kind == "flat" else None) for kind in kinds}
         used = {kind: library.load(holds.name) for kind, (holds, _) in found.items() if holds}
         for calibration in used.values():
             self.session.calibrations.keep(calibration)

@@ -67,6 +67,8 @@ def capture(
     from rig.acquire.shortcuts import capture_plan
     from rig.store.session import require_vacant
 
+    if masks and (design or gel):
+        raise RigError("--design and --gel leave no place for --masks. Give one of them.")
     step: dict[str, object] = {
         "grid": grid,
         "masks_file": masks,

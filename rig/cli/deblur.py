@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from rig.cli.console import exit_quickly, progress_bar
+from rig.cli.options import Linear, Srgb
 from rig.errors import Cancelled, RigError
 
 commands = typer.Typer()
@@ -24,8 +25,8 @@ def deblur(
     kernel_size: Annotated[
         int | None, typer.Option(help="Odd side of a square that holds the blur. Found if not given.")
     ] = None,
-    linear: Annotated[bool, typer.Option("--linear", help="Integer pictures are linear.")] = False,
-    srgb: Annotated[bool, typer.Option("--srgb", help="Integer pictures are sRGB.")] = False,
+    linear: Linear = False,
+    srgb: Srgb = False,
 ) -> None:
     """Find the defocus or camera shake in each picture, and undo it."""
     from rig.files.pictures import chosen_curve

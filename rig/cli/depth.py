@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rig.cli.console import exit_quickly, progress_bar
+from rig.cli.options import AcceptSuspect, Bayer, Crop, Linear, SetNumber, Srgb
 from rig.depth.options import Classifier, Method, Prior, Solver, ThesisOptions
 from rig.errors import RigError
 
@@ -26,18 +27,12 @@ def depth(
     ] = None,
     method: Annotated[Method, typer.Option(help="The thesis's is about a hundred times slower.")] = "best",
     smoothing: Annotated[bool, typer.Option(help="Share depth between pixels that no edge divides.")] = True,
-    linear: Annotated[bool, typer.Option("--linear", help="Integer pictures are linear.")] = False,
-    srgb: Annotated[bool, typer.Option("--srgb", help="Integer pictures are sRGB.")] = False,
-    bayer: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="The picture is a mosaic, such as GRBG.")
-    ] = None,
-    crop: Annotated[
-        str | None, typer.Option(metavar="TOP,LEFT,HEIGHT,WIDTH", help="Use only this part.")
-    ] = None,
-    set_number: Annotated[int | None, typer.Option("--set", help="Use only this set of a session.")] = None,
-    accept_suspect: Annotated[
-        bool, typer.Option("--accept-suspect", help="Use shots that failed a check.")
-    ] = False,
+    linear: Linear = False,
+    srgb: Srgb = False,
+    bayer: Bayer = None,
+    crop: Crop = None,
+    set_number: SetNumber = None,
+    accept_suspect: AcceptSuspect = False,
     focal_length_px: Annotated[
         float | None, typer.Option(help="Gives the point cloud its true width.")
     ] = None,

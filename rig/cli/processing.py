@@ -7,20 +7,10 @@ from typing import Annotated, Literal
 import typer
 
 from rig.cli.console import ExitCode, exit_quickly, progress_bar
+from rig.cli.options import AcceptSuspect, Bayer, Crop, Linear, Mirror, SetNumber, Source, Srgb
 from rig.errors import RigError
 
 commands = typer.Typer()
-
-Linear = Annotated[bool, typer.Option("--linear", help="Integer pictures hold linear light.")]
-Srgb = Annotated[bool, typer.Option("--srgb", help="Integer pictures have the sRGB curve.")]
-SetNumber = Annotated[int | None, typer.Option("--set", min=1, help="Only this set of the session.")]
-Source = Annotated[
-    Path, typer.Argument(help="A processed session, one of its results, or a folder of views.")
-]
-Mirror = Annotated[
-    Literal["rows", "columns", "neither"] | None,
-    typer.Option(help="For a folder of views: which order to reverse."),
-]
 
 
 def _all_or_none(**options: float | None) -> bool:
@@ -43,9 +33,7 @@ def import_folder(
     flat_opaque: Annotated[Path | None, typer.Option(help="The card through the opaque panel.")] = None,
     linear: Linear = False,
     srgb: Srgb = False,
-    bayer: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="One-channel pictures are mosaics, such as RGGB.")
-    ] = None,
+    bayer: Bayer = None,
     scale_exposures: Annotated[
         bool, typer.Option("--scale-exposures", help="Allow different shutter times and ISO, as marked.")
     ] = False,
@@ -99,13 +87,9 @@ def process(
     blur: Annotated[
         Literal["auto", "uniform", "depth"], typer.Option(help="One kernel, or one for each depth.")
     ] = "auto",
-    crop: Annotated[
-        str | None, typer.Option(metavar="TOP,LEFT,HEIGHT,WIDTH", help="A quick look at these sensor pixels.")
-    ] = None,
+    crop: Crop = None,
     drop: Annotated[list[int] | None, typer.Option(help="Leave out this shot, from 1; repeatable.")] = None,
-    accept_suspect: Annotated[
-        bool, typer.Option("--accept-suspect", help="Use frames that the capture flagged.")
-    ] = False,
+    accept_suspect: AcceptSuspect = False,
     calibration: Annotated[Path | None, typer.Option(help="The folder of another flat calibration.")] = None,
     set_number: SetNumber = None,
     again: Annotated[
@@ -135,9 +119,8 @@ def process(
         ):
             if outcome.refusal:
                 refused += 1
-                print(
-                    f"rig: {f'{outcome.session}: ' * (len(sessions) > 1)}{outcome.refusal}", file=sys.stderr
-                )
+                unnamed = len(sessions) > 1 and not outcome.refusal.startswith(str(outcome.session))
+                print(f"rig: {f'{outcome.session}: ' * unnamed}{outcome.refusal}", file=sys.stderr)
             for result in outcome.results:
                 done = "Already processed, skipped" if result.reused else "Processed"
                 print(f"{done}: {result.folder} ({result})", *result.record.notes, sep="\n  ", flush=True)
@@ -147,15 +130,19 @@ def process(
 
 @commands.command()
 def results(session: Path) -> None:
-    """List a session's light-field results, the last asked for first."""
+    """List a session's light-field results, the last asked for first, then its depth results."""
+    from rig.processing.depth import list_depth_results
     from rig.processing.results import list_results
     from rig.store.session import Session
 
     stored = list_results(Session.open(session).folder)
     for result in stored:
         print(result.folder, f"{result.record.requested:%Y-%m-%d %H:%M}", result, sep="\t")
-    if not stored:
-        print(f"{session} has no results yet. Run `rig process`.")
+    depths = list_depth_results(session)
+    for depth in depths:
+        print(depth.folder, "depth from {:.3g} to {:.3g} m".format(*depth.sidecar.range_m), sep="\t")
+    if not stored and not depths:
+        print(f"{session} has no results yet. Run `rig process` or `rig depth`.")
 
 
 @commands.command()

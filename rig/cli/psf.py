@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rig.cli.console import ExitCode, progress_bar, require_new
-from rig.cli.masks import print_table, read_codes, read_depths
+from rig.cli.codes import read_codes, read_depths
+from rig.cli.console import ExitCode, print_table, progress_bar, require_new
+from rig.cli.options import Bayer, Linear, Srgb
 from rig.errors import Cancelled, RigError
 from rig.units import parse_numbers
 
@@ -40,9 +41,9 @@ def psf(
     order: Annotated[
         str, typer.Option(help="The pictures of one position, as in code,code,reference,opaque.")
     ] = "code",
-    linear: Annotated[bool, typer.Option("--linear", help="Integer pictures are linear.")] = False,
-    srgb: Annotated[bool, typer.Option("--srgb", help="Integer pictures are sRGB.")] = False,
-    bayer: Annotated[str | None, typer.Option(help="Grey pictures are mosaics, such as RGGB.")] = None,
+    linear: Linear = False,
+    srgb: Srgb = False,
+    bayer: Bayer = None,
     sim: Annotated[bool, typer.Option("--sim", help="Use the simulated rig and rail.")] = False,
     focus_m: Annotated[
         float | None, typer.Option(help="The focus distance, if not as in the settings.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rig.cli.console import progress_bar
-from rig.cli.processing import Linear, Mirror, SetNumber, Source, Srgb
+from rig.cli.options import Linear, Mirror, SetNumber, Source, Srgb
 from rig.errors import RigError
 from rig.units import parse_numbers
 

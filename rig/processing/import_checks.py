@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -51,18 +51,13 @@ def inspect_frame(path: Path, role: Role, mask: int | None, curve: Curve | None,
     settings = {"shutter_s": picture.shutter_s, "iso": picture.iso, "f_number": picture.f_number}
     # Two opaque frames may well be exactly black.
     featureless = role != "mask" and picture.pixels.min() == picture.pixels.max()
-    blocks = colour_blocks(picture, _BLOCKS_ACROSS)
-    green = blocks[..., blocks.shape[2] // 2]
-    if picture.clipped.any():
-        clipped = picture.clipped[..., picture.clipped.shape[2] // 2].astype(np.float32)
-        green = np.where(block_means(clipped, (len(green), green.shape[1])) > 0, np.nan, green)
     return Frame(
         path,
         Shot.model_validate({"role": role, "mask": mask, "source": printable_name(path), **settings}),
         f"{picture.shape[1]} x {picture.shape[0]} {colours}",
         None if featureless else hashlib.sha256(picture.pixels.data).digest(),
-        float(blocks.mean()),
-        green,
+        float(picture.pixels.mean()),
+        _green_blocks(picture),
     )
 
 
@@ -87,6 +82,14 @@ def flat_excess(frames: list[Frame], gains: dict[Frame, float], masks: Floats) -
     card_light = float(np.nansum(clear.green - card_leak))
     share = float(np.nansum(card_leak)) / card_light if card_light > 0 else 0
     return whole_panel_excess(lit * masks[0].size / masks.sum(), leak, share)
+
+
+def _green_blocks(picture: Picture) -> Floats:
+    step = min(picture.shape) // 256 | 1  # An odd step keeps a mosaic's pattern.
+    few = replace(picture, pixels=picture.pixels[::step, ::step], clipped=picture.clipped[::step, ::step])
+    blocks = colour_blocks(few, _BLOCKS_ACROSS)
+    clipped = block_means(np.asarray(few.clipped.any(axis=-1), np.float32), (len(blocks), blocks.shape[1]))
+    return np.where(clipped > 0, np.nan, blocks[..., blocks.shape[2] // 2])
 
 
 def _require_no_jpeg(path: Path) -> None:

@@ -30,7 +30,7 @@ from rig.processing.results import (
     list_results,
     save_beside_views,
 )
-from rig.processing.sets import describe_set, inputs_digest, sets_of_kind
+from rig.processing.sets import describe_views, inputs_digest, sets_of_kind
 from rig.progress import UNWATCHED, Progress
 from rig.store.calibrations import Calibration
 from rig.store.documents import member, now
@@ -167,9 +167,7 @@ class _Job:
             accept_suspect=parameters.accept_suspect,
             progress=progress.part(0, 0.08),
         )
-        # Flats already make the white card white.
-        balance = exposures.frames[0].white_balance if exposures.gains is None else None
-        description = describe_set(self.session, self.shot_set, region, balance)
+        description = describe_views(self.session, self.shot_set, region, exposures)
         cache = StageCache(member(self.session.folder, RESULTS, ".cache"), self.exposures_key, refresh=again)
         with atomic.replacing(self.folder) as scratch:
             scratch.mkdir()

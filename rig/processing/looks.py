@@ -21,12 +21,11 @@ from rig.lightfield.reconstruct import reconstruct
 from rig.picture import Region
 from rig.processing.lightfield import process
 from rig.processing.results import RECORD_FILE, Result
-from rig.processing.sets import describe_set, inputs_digest, sets_of_kind
+from rig.processing.sets import describe_views, inputs_digest, sets_of_kind
 from rig.progress import UNWATCHED, Progress
 from rig.restore.deblur import Method, deblur
 from rig.store.inputs import flat_calibration, light_field_exposures
 from rig.store.session import Session
-from rig.store.sets import ShotSet
 
 QUICK_SIDE_PX = 512
 _LEAST_SIDE_PX = 32
@@ -51,16 +50,7 @@ class Shares(NamedTuple):
 
     def of_set(self, session: Session, kind: str, set_number: int | None) -> Region:
         """Return the rectangle in the frames of a set, or with None of the first set of this kind."""
-        return self.of(_frame_shape(sets_of_kind(session, kind, set_number)[0]))
-
-
-def _frame_shape(shot_set: ShotSet) -> tuple[int, int]:
-    record = shot_set.record
-    if record.conditions and record.conditions.frame_shape:
-        return record.conditions.frame_shape
-    if not (usable := [shot for shot in record.shots if shot.usable]):
-        raise RigError(f"Set {shot_set.number} has no usable shot.")
-    return shot_set.read(usable[0]).shape
+        return self.of(sets_of_kind(session, kind, set_number)[0].frame_shape())
 
 
 def quick_look(
@@ -71,7 +61,7 @@ def quick_look(
     The views as first separated, still noisy and with no disparity, are reported as a preview.
     """
     shot_set = session.shot_set(set_number)
-    calibration, shape = flat_calibration(shot_set), _frame_shape(shot_set)
+    calibration, shape = flat_calibration(shot_set), shot_set.frame_shape()
     flat = calibration.record.flat if calibration else None
     top, left, height, width = within.of(shape) if within else flat.region if flat else (0, 0, *shape)
     rows, cols = min(height, QUICK_SIDE_PX), min(width, QUICK_SIDE_PX)
@@ -79,8 +69,7 @@ def quick_look(
     exposures, region, _ = light_field_exposures(
         shot_set, region=middle, accept_suspect=True, progress=progress.part(0, 0.5)
     )
-    balance = exposures.frames[0].white_balance if exposures.gains is None else None
-    description = describe_set(session, shot_set, region, balance)
+    description = describe_views(session, shot_set, region, exposures)
     exposures.check()
     if exposures.rank >= exposures.view_count:
         progress.report(0.5, "Separating the views", Export(_separated(exposures), description, {}))

@@ -3,6 +3,7 @@
 from rig.display import NEUTRAL, Balance
 from rig.errors import RigError
 from rig.files.description import Description
+from rig.lightfield.exposures import Exposures
 from rig.picture import Region
 from rig.processing.cache import digest
 from rig.store.session import Session
@@ -26,10 +27,15 @@ def describe_set(
         "focus_distance_m": optics.focus_m,
     }
     if region:
-        stated = record.conditions and record.conditions.frame_shape
-        height, width = stated or shot_set.read(next(shot for shot in record.shots if shot.usable)).shape
+        height, width = shot_set.frame_shape()
         camera["axis_px"] = ((height - 1) / 2 - region.top, (width - 1) / 2 - region.left)
     return description.model_copy(update=camera)
+
+
+def describe_views(session: Session, shot_set: ShotSet, region: Region, exposures: Exposures) -> Description:
+    """Flats already make the white card white; without them, the camera's balance is used."""
+    balance = exposures.frames[0].white_balance if exposures.gains is None else None
+    return describe_set(session, shot_set, region, balance)
 
 
 def sets_of_kind(session: Session, kind: str, set_number: int | None) -> list[ShotSet]:

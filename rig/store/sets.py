@@ -96,6 +96,14 @@ class ShotSet:
         record = self.record
         return read_picture(self.path(shot), record.curve, clip_level=record.clip_level, bayer=record.bayer)
 
+    def frame_shape(self) -> tuple[int, int]:
+        """Return the frames' height and width, reading one if the record does not say."""
+        if self.record.conditions and self.record.conditions.frame_shape:
+            return self.record.conditions.frame_shape
+        if not (usable := [shot for shot in self.record.shots if shot.usable]):
+            raise RigError(f"Set {self.number} has no usable shot.")
+        return self.read(usable[0]).shape
+
     def damage(self, shot: Shot) -> str | None:
         path = self.path(shot)
         if not path.is_file():

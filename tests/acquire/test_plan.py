@@ -86,3 +86,9 @@ def test_the_forecast_counts_the_shots_that_are_then_taken(simulated_rig, tmp_pa
 def test_the_forecast_finds_the_steps_that_need_a_person():
     lines = rig.forecast(EVERY_STEP, Settings()).lines
     assert np.flatnonzero([line.needs_person for line in lines]).tolist() == [0, 1, 4]
+
+
+def test_a_coded_step_does_not_ignore_its_grid():
+    assert rig.Coded(grid={"rows": 6, "cols": 6, "cell_px": 4}).mask_set().grid.cell_px == 4
+    with pytest.raises(rig.RigError, match="Leave out the grid"):
+        rig.Coded(grid="4x4").mask_set()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -239,3 +240,12 @@ def test_an_option_before_the_kind_of_calibration_is_not_ignored(run_rig):
     outcome = run_rig("calibrate", "--sim", "all")
     assert outcome.code == 2 and "Put --sim after `all`" in outcome.err
     assert run_rig("calibrate", "list", "--sim").code == 0
+
+
+def test_a_lens_that_the_settings_contradict_gives_no_metres(simulated_rig, tmp_path, monkeypatch):
+    bench = simulated_rig().bench()
+    info = replace(bench.camera.info(), lens="Nikkor 85mm f/1.8")
+    monkeypatch.setattr(bench.camera, "info", lambda: info)
+    with pytest.raises(rig.RigError, match="85"):
+        rig.run(bench, rig.Plan(steps=[QUICK]), tmp_path / "s")
+    assert bench.simulator.world.shot == 0

@@ -98,7 +98,7 @@ def test_per_channel_codes_merge_by_bayer_site_without_a_cast(files):
     assert np.count_nonzero(merged.kernels[1], axis=(1, 2)).tolist() == [9, 25, 9]
 
 
-def test_a_sessions_depth_is_kept_with_it_from_predicted_banks(tmp_path, monkeypatch):
+def test_a_sessions_depth_is_kept_with_it_from_predicted_banks(tmp_path, monkeypatch, run_rig):
     given = []
 
     def estimate(pictures, banks, **options):
@@ -116,3 +116,4 @@ def test_a_sessions_depth_is_kept_with_it_from_predicted_banks(tmp_path, monkeyp
     assert "predicted" in stored.sidecar.notes[0]
     assert stored.sidecar.intrinsics.fx == optics.focal_length_px
     assert list_depth_results(session.folder) == [stored]
+    assert str(stored.folder) in run_rig("results", session.folder).out
