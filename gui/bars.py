@@ -99,7 +99,7 @@ class RigBar(QFrame):
             self.lcd.say(f"Contrast {panel.contrast}, settles in {panel.settle_s:.2g} s", "good")
         else:
             self.lcd.say("Not in use: fixed aperture")
-        if problems := waiting * for_camera if job else status.problems("Camera", "Battery"):
+        if problems := waiting * for_camera if job else status.problems("Camera", "Battery", "Lens"):
             self.camera.say(" ".join(problems), "bad")
         elif job:
             self.camera.say(f"{status.info.model if status.info else 'Camera'}, in use", "good")

@@ -95,7 +95,7 @@ class LightFieldPage(ResultsPage):
         if contents.results:
             self._open(next(iter(contents.results.values())))
         else:
-            self._clear(self._invitation)
+            self._clear(_UNPROCESSED if contents.numbers("light-field") else _NO_SESSION)
 
     def put_away(self) -> Callable[[], object] | None:
         viewer, source, pose = self.view.viewer, self._source, self.view.pose
@@ -104,13 +104,10 @@ class LightFieldPage(ResultsPage):
         self._clear(_OPENING)
         return lambda: self._open(source, pose=pose)
 
-    @property
-    def _invitation(self) -> str:
-        return _UNPROCESSED if self.desk.contents.numbers("light-field") else _NO_SESSION
-
     def _clear(self, empty: str) -> None:
         self._opening.cancel()
         self._source = None
+        self.result.choose_none()
         self.look.show_nothing(empty)
         self.refresh()
 
@@ -136,21 +133,32 @@ class LightFieldPage(ResultsPage):
 
         self._clear(_OPENING)
         self._source, self._reading = source, reading or {}
+        if isinstance(source, Result):
+            self.result.set_value(source.folder)
         job = self.desk.jobs.start("drawing", "Opening", load, show, failed=failed, ended=ended)
         self._opening = job.progress
 
     def _show(self, viewer: FieldViewer, original: FieldViewer | None = None) -> None:
         result = self._source if isinstance(self._source, Result) else None
-        self.result.set_value(result.folder) if result else self.result.choose_none()
+        if result is None:
+            self.result.choose_none()
         self.look.show_field(viewer, result, original)
         self.refresh()
         self.put_away_if_hidden()
 
-    def _start(self, title: str, work: Callable[[Progress], Any], done: Callable[[Any], object]) -> None:
+    def _start(
+        self,
+        title: str,
+        work: Callable[[Progress], Any],
+        done: Callable[[Any], object],
+        instead: Callable[[], object] | None = None,
+    ) -> None:
+        """`instead` fills the stage again if the work leaves it empty."""
+
         def ended() -> None:
             self.look.show_kernel(self.view.viewer.field.kernel if self.view.viewer else None)
             if self._source is None and self.view.empty == _AWAITED:
-                self._clear(self._invitation)
+                (instead or self.list_results)()
 
         self.desk.tell("")
         if self._source is None:
@@ -183,9 +191,8 @@ class LightFieldPage(ResultsPage):
             self._source, self.reopen = path, None
             self._show(*viewers)
 
-        if self.put_away():  # it would only take memory from the work that replaces it
-            self.result.choose_none()
-        self._start("Deblurring", work, show)
+        # A large result would only take memory from the work that replaces it.
+        self._start("Deblurring", work, show, instead=self.put_away())
 
     def _export(self) -> None:
         assert self._source

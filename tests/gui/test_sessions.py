@@ -83,6 +83,11 @@ def test_a_large_result_is_let_go_by_a_worker_while_its_page_is_hidden(open_wind
     assert freed_by != [threading.main_thread()]
     assert visit(window, "light_field").view.viewer and page.view.pose == pose
 
+    (broken := session.folder / "broken.png").touch()
+    window.open_path(broken)
+    settle(window)
+    assert "broken.png" in refusal(window) and page.view.viewer and page.result.currentIndex() == 0
+
 
 def test_a_damaged_set_is_named_and_the_session_still_opens(open_window, session):
     (session.sets[0].folder / "set.json").write_text("{")
