@@ -1,12 +1,14 @@
 """The blur of a real rig's view: the image of one cell, whose width follows the local disparity."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numba import njit
 from scipy import fft
 
 from rig.arrays import Floats, Integers
+from rig.restore.shrinkage_blocks import SIDE, load, store
 
 # A box that is sampled without aliasing spills this far beyond its edge.
 SPILL_PX = 2
@@ -47,26 +49,38 @@ class CellOptics(NamedTuple):
 
 
 class CellBlur:
-    """Blurs (colours, views, height, width) planes by each pixel's row of the two tables of taps.
+    """Blurs one view's (colours, height, width) planes by each pixel's row of the two tables of taps.
 
-    `levels`, (views, height, width), rise towards the camera. Two pixels exchange light by the kernel of the
-    nearer one: a blurred foreground spills over what is behind it, and a blurred background never does.
+    `levels`, (height, width), rise towards the camera. Two pixels exchange light by the kernel of the nearer
+    one: a blurred foreground spills over what is behind it, and a blurred background never does.
+    The planes wrap around.
     """
 
     def __init__(self, levels: Integers, down: Floats, across: Floats) -> None:
-        self.shape = levels.shape[1:]
-        self._levels = np.ascontiguousarray(levels, np.uint16)
-        self._down, self._across = (_outward(taps, levels) for taps in (down, across))
-        self._scale: Floats = np.ones(1, np.float32)
-        self._scale = 1 / self.apply(np.ones((1, *levels.shape), np.float32))
+        down, across = (_outward(taps, levels) for taps in (down, across))
+        self._margin = max(len(down), len(across))
+        wrapped = np.pad(levels.astype(np.uint16), self._margin, "wrap")
+        self._down, self._across = (
+            (_weights(wrapped.ravel(), taps, stride), stride)
+            for taps, stride in ((down, wrapped.shape[1]), (across, 1))
+        )
+        self._scale = 1 / self._blurred(np.ones((1, *levels.shape), np.float32), self._across, self._down)
 
     def apply(self, planes: Floats) -> Floats:
-        across = _exchange(np.ascontiguousarray(planes), self._levels, self._across, 0, 1)
-        return self._scale * _exchange(across, self._levels, self._down, 1, 0)
+        return self._scale * self._blurred(planes, self._across, self._down)
 
     def adjoint(self, planes: Floats) -> Floats:
-        down = _exchange(self._scale * planes, self._levels, self._down, 1, 0)
-        return _exchange(down, self._levels, self._across, 0, 1)
+        return self._blurred(self._scale * planes, self._down, self._across)
+
+    def _blurred(self, planes: Floats, first: tuple[Floats, int], second: tuple[Floats, int]) -> Floats:
+        margin = self._margin
+        wrapped = np.empty((len(planes), *(side + 2 * margin for side in planes.shape[1:])), np.float32)
+        for plane, target in zip(planes, wrapped, strict=True):
+            cv2.copyMakeBorder(plane, *(margin,) * 4, cv2.BORDER_WRAP, target)
+        between = wrapped.copy()  # what the first pass does not reach must still be finite
+        _exchange(wrapped, *first, between)
+        _exchange(between, *second, wrapped)
+        return wrapped[:, margin:-margin, margin:-margin]
 
 
 def _outward(taps: Floats, levels: Integers) -> Floats:
@@ -76,26 +90,39 @@ def _outward(taps: Floats, levels: Integers) -> Floats:
     return outward[:, : reach + 1].T.copy()
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _exchange(planes: Floats, levels: Integers, taps: Floats, down: int, right: int) -> Floats:
-    """Blur along one axis. The weights are symmetric, so this is its own adjoint."""
-    colours, views, height, width = planes.shape
-    result, weights = np.zeros(planes.shape, np.float32), np.empty(width, np.float32)
-    for view in range(views):
-        for y in range(height):
-            for distance in range(len(taps)):
-                other, skip = y + distance * down, distance * right
-                if other >= height or skip >= width:
-                    break
-                here, there, table = levels[view, y], levels[view, other, skip:], taps[distance]
-                for x in range(width - skip):
-                    weights[x] = table[max(here[x], there[x])]
-                for colour in range(colours):
-                    source, target = planes[colour, view, other, skip:], result[colour, view, y]
-                    for x in range(width - skip):
-                        target[x] += weights[x] * source[x]
-                    if distance:
-                        source, target = planes[colour, view, y], result[colour, view, other, skip:]
-                        for x in range(width - skip):
-                            target[x] += weights[x] * source[x]
-    return result
+@njit(cache=True, nogil=True)
+def _weights(levels: Integers, taps: Floats, stride: int) -> Floats:
+    """Return the share that each pixel exchanges with the one at each number of strides after it."""
+    weights = np.empty((len(taps), len(levels)), np.float32)
+    for distance in range(len(taps)):
+        table, shares, others = taps[distance], weights[distance], levels[distance * stride :]
+        for index in range(len(others)):
+            shares[index] = table[max(levels[index], others[index])]
+    return weights
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _exchange(planes: Floats, weights: Floats, stride: int, result: Floats) -> None:
+    """Blur along one axis, wherever the planes reach far enough. This is its own adjoint."""
+    distances, length = weights.shape
+    reach = (distances - 1) * stride
+    for start in range(reach, length - reach, 2 * SIDE):
+        index = min(start, length - reach - 2 * SIDE)
+        for colour in range(len(planes)):
+            at = colour * length + index
+            # Two rows of eight at once take no longer than one.
+            first = load(weights, index) * load(planes, at)
+            second = load(weights, index + SIDE) * load(planes, at + SIDE)
+            for distance in range(1, distances):
+                step, share = distance * stride, distance * length + index
+                first = first + _from_both_sides(planes, at, weights, share, step)
+                second = second + _from_both_sides(planes, at + SIDE, weights, share + SIDE, step)
+            store(result, at, first)
+            store(result, at + SIDE, second)
+
+
+@njit(inline="always")
+def _from_both_sides(planes: Floats, at: int, weights: Floats, share: int, step: int) -> Any:
+    return load(weights, share) * load(planes, at + step) + load(weights, share - step) * load(
+        planes, at - step
+    )

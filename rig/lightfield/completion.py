@@ -114,7 +114,7 @@ def complete_views(
     # The first correction expects the scene to change smoothly from one view to the next.
     offsets, independent = view_offsets(exposures.grid), np.eye(count)
     nearness = np.exp(-((offsets[:, None] - offsets) ** 2).sum(-1) / (2 * (offsets**2).max()))
-    previous = views = np.repeat(guess[:, None], count, axis=1)
+    views = np.repeat(guess[:, None], count, axis=1)
     correct(views, 0.01 * (nearness + 0.1 * independent))
 
     strengths = np.linalg.svd(whitened, compute_uv=False)[:, : exposures.rank]
@@ -122,29 +122,39 @@ def complete_views(
     last = float(np.hypot(_LAST_THRESHOLD, view_noise / 2))
     thresholds = last * max(_FIRST_THRESHOLD / last, 2) ** (np.linspace(1, 0, _PASSES) ** 1.5)
     alignment = _align(exposures, disparity)
+    # The arrays are too large to allocate afresh in each pass.
+    previous, scratch = views.copy(), np.empty_like(views)
     for index, threshold in enumerate(thresholds):
-        ahead = views - previous
-        ahead *= np.float32(_MOMENTUM)
+        ahead = previous
+        ahead -= views
+        ahead *= np.float32(-_MOMENTUM)
         ahead += views
         correct(ahead, 3 * threshold**2 * independent)
         # The lattice of patches moves with each pass, and stays put between tiles.
         start = index - region.top, 3 * index + index // 4 - region.left
-        previous, views = views, _shrink(ahead, alignment, threshold, start, progress)
+        _shrink(ahead, scratch, alignment, threshold, start, progress)
+        previous, views = views, ahead
     correct(views, _LAST_THRESHOLD**2 * independent)
     views *= np.float32(white)
     return views, np.broadcast_to(_valid(exposures, clipped, gains), views.shape[1:])
 
 
 def _shrink(
-    views: Floats, alignment: Alignment, threshold: float, start: tuple[int, int], progress: Progress
-) -> Floats:
+    views: Floats,
+    mixed: Floats,
+    alignment: Alignment,
+    threshold: float,
+    start: tuple[int, int],
+    progress: Progress,
+) -> None:
+    """Shrink the views in place, by way of their brightness and colour differences in `mixed`."""
     axes = dct_matrix(len(views))
-    mixed = np.tensordot(axes, views, 1)
+    np.matmul(axes, views.reshape(len(axes), -1), out=mixed.reshape(len(axes), -1))
     noise = np.full((1, len(alignment.shifts), views.shape[1], SIDE, SIDE), threshold**2, np.float32)
     for planes, step in zip(mixed, _PATCH_STEPS_PX, strict=False):
         progress.check()
         planes[:] = shrink_views(planes[None], noise, alignment, step=step, start=start)[0]
-    return np.tensordot(axes.T, mixed, 1)
+    np.matmul(axes.T, mixed.reshape(len(axes), -1), out=views.reshape(len(axes), -1))
 
 
 def _valid(exposures: Exposures, clipped: Flags, gains: Floats) -> Flags:

@@ -5,24 +5,26 @@ from collections.abc import Callable
 import numpy as np
 from scipy import fft
 
-from rig.arrays import Floats
+from rig.arrays import Floats, Integers
 from rig.lightfield.cell_blur import CellBlur, CellOptics
 from rig.lightfield.spectra import Spectra, half, mix, natural, sampled, transfer
-from rig.lightfield.uniform_blur import UniformBlur
+from rig.lightfield.uniform_blur import Correction, UniformBlur
 from rig.progress import Progress
-from rig.restore.operators import apply_spectrum, central_taps
+from rig.restore.operators import EvenFilter, central_taps
 from rig.restore.solvers import conjugate_gradient
 
 # The first pass has the whole scene to explain, and the later ones only what is left.
-FIRST_ITERATIONS = 8
+FIRST_ITERATIONS = 5
 LATER_ITERATIONS = 4
+# A tile at one depth gets here in a single iteration.
+SETTLED = 0.04
 
-Correction = Callable[[Floats, Floats, float, bool], Floats]
 
-
-def typical_kernel(optics: CellOptics, disparities: Floats, shares: Floats) -> Floats:
-    """Return a kernel that passes the mean power of those at these disparities, and so has no zeros."""
-    lines = np.array([np.convolve(line, optics.common()) for line in optics.defocus(disparities)])
+def typical_kernel(optics: CellOptics, ladder: Floats, levels: Integers) -> Floats:
+    """Return a kernel that passes the mean power of those at these levels of disparity, so has no zeros."""
+    shares = np.bincount(levels.ravel() - levels.min()) / levels.size
+    defocus = optics.defocus(ladder[levels.min() : levels.max() + 1])
+    lines = np.array([np.convolve(line, optics.common()) for line in defocus])
     size = lines.shape[1]
     powers = abs(fft.fft(lines, 2 * size)) ** 2
     mean = (powers.T * (0.9 * shares + 0.1 / len(shares))) @ powers
@@ -31,41 +33,56 @@ def typical_kernel(optics: CellOptics, disparities: Floats, shares: Floats) -> F
 
 
 def depth_correction(
-    spectra: Spectra, optics: CellOptics, defocus: CellBlur, typical: UniformBlur, progress: Progress
+    samples: Floats,
+    spectra: Spectra,
+    optics: CellOptics,
+    defocus: Callable[[int], CellBlur],
+    typical: UniformBlur,
+    progress: Progress,
 ) -> Correction:
-    """Return what `UniformBlur.correction` is for one kernel, for a tile with this defocus.
+    """Return what `UniformBlur.correction` is for one kernel, for a tile with this defocus in each view.
 
     It solves the same equations by conjugate gradients, with the typical kernel's as the preconditioner.
     """
-    shape = defocus.shape
-    sites = sampled(spectra.pattern, shape)
-    common = half(transfer(np.outer(optics.common(), optics.common()), shape)).real.copy()
-    noise = spectra.colour_noise[:, None, None] * ((spectra.modes * spectra.mode_noise) @ spectra.modes.T)
-    colours = spectra.colours if spectra.pattern else np.diag(spectra.colours.diagonal())
+    views, shape = range(samples.shape[1]), samples.shape[2:]
+    sites = sampled(spectra.pattern, shape)[:, 0]
+    common = half(transfer(np.outer(optics.common(), optics.common()), shape)).real
+    view_noise = (spectra.modes * spectra.mode_noise) @ spectra.modes.T
 
-    def correction(estimate: Floats, data: Floats, error: float, residual: bool) -> Floats:
+    def sensed(planes: Floats) -> Floats:
+        return np.einsum("cyx,cyx->yx", sites, planes)[None] if spectra.pattern else planes
+
+    # What one unit at each sample says of the scene's colours, and how noisy it is.
+    spread = mix(spectra.colours, sites) if spectra.pattern else spectra.colours.diagonal()[:, None, None]
+    site_noise = sensed(spectra.colour_noise[:, None, None] * sites)[:, None]
+
+    def correction(estimate: Floats, error: float, residual: bool) -> Floats:
         scene = error * half(natural(spectra.pattern, shape, residual))
-
-        def explain(weighed: Floats, response: Floats) -> Floats:
-            return apply_spectrum(mix(colours, defocus.adjoint(weighed)), scene * response)
+        soften, explain, there_and_back = map(EvenFilter, (common, scene * common, scene * common**2))
 
         def covariance(weighed: Floats) -> Floats:
-            progress.check()
-            if not weighed.any():
-                return np.zeros_like(weighed)
-            result = defocus.apply(explain(weighed, common**2))
-            result += (noise @ weighed.reshape(*weighed.shape[:2], -1)).reshape(weighed.shape)
-            result *= sites
+            result = site_noise * (view_noise @ weighed.reshape(*weighed.shape[:2], -1)).reshape(
+                weighed.shape
+            )
+            for view in views if weighed.any() else ():
+                progress.check()
+                blur = defocus(view)
+                result[:, view] += sensed(blur.apply(there_and_back(blur.adjoint(spread * weighed[:, view]))))
             return result
 
-        misfit = data - sites * defocus.apply(apply_spectrum(estimate, common)) if estimate.any() else data
+        misfit, change = samples.copy(), np.empty_like(estimate)
+        for view in views if residual else ():
+            misfit[:, view] -= sensed(defocus(view).apply(soften(estimate[:, view])))
         weighed = conjugate_gradient(
             covariance,
             misfit,
             np.zeros_like(misfit),
             LATER_ITERATIONS if residual else FIRST_ITERATIONS,
-            lambda samples: typical.weigh(samples, error, residual),
+            lambda planes: typical.weigh(planes, error, residual),
+            settled=SETTLED if residual else 0,
         )
-        return explain(weighed, common)
+        for view in views:
+            change[:, view] = explain(defocus(view).adjoint(spread * weighed[:, view]))
+        return change
 
     return correction

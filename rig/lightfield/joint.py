@@ -4,15 +4,17 @@ Each pass corrects the estimate by the data, under the noise that demultiplexing
 that follow the scene through the views, each coefficient by the uncertainty that the correction left in it.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from rig.arrays import Flags, Floats, Integers
 from rig.lightfield.borders import Filler, painted_over
 from rig.lightfield.cell_blur import CellBlur, CellOptics
 from rig.lightfield.demultiplex import Demultiplexer, valid_pixels
-from rig.lightfield.depth_blur import Correction, depth_correction, typical_kernel
+from rig.lightfield.depth_blur import depth_correction, typical_kernel
 from rig.lightfield.spectra import measure_spectra, mix, natural, sampled, transfer
-from rig.lightfield.uniform_blur import UniformBlur
+from rig.lightfield.uniform_blur import Correction, UniformBlur
 from rig.lightfield.viewpoints import disparity_in_view, view_offsets
 from rig.picture import Region
 from rig.progress import Progress
@@ -30,6 +32,7 @@ PATCH_STEP_PX = 4
 ALIGNMENT_STEP_PX = 0.125
 MOST_ALIGNMENTS = 160
 ALIGNMENTS_PER_KERNEL = 4
+KEPT_WEIGHT_BYTES = 2**27
 _TABLE_SHAPE = (32, 32)
 
 
@@ -50,8 +53,7 @@ class Restorer:
         self._shifts = -self._ladder[:, None, None] * self._offsets
         self._optics = blur if isinstance(blur, CellOptics) else None
         if isinstance(blur, CellOptics):
-            shares = np.bincount(self._levels(sparse).ravel(), minlength=len(self._ladder)) / sparse.size
-            kernel = typical_kernel(blur, self._ladder, shares)
+            kernel = typical_kernel(blur, self._ladder, self._levels(sparse))
         else:
             kernel = _trimmed(blur)
         self._spectra = measure_spectra(demultiplexer, kernel)
@@ -93,12 +95,12 @@ class Restorer:
         self, data: Floats, disparity: Floats, level: Floats, origin: tuple[int, int], progress: Progress
     ) -> Floats:
         alignment = Alignment(self._grid, self._shifts, self._levels(disparity))
-        correction, axes = self._correction(disparity, progress), self._spectra.colour_axes
+        correction, axes = self._correction(data, disparity, progress), self._spectra.colour_axes
         estimate = previous = np.zeros_like(data)
         for index, (error, noise) in enumerate(zip(ERROR_LEVELS, self._noise, strict=True)):
             progress.check()
             ahead = estimate if index < 2 else estimate + np.float32(MOMENTUM) * (estimate - previous)
-            corrected = correction(ahead, data, error, index > 0)
+            corrected = correction(ahead, error, index > 0)
             corrected += ahead
             progress.check()
             last = index == len(ERROR_LEVELS) - 1
@@ -115,14 +117,19 @@ class Restorer:
             previous, estimate = estimate, mix(axes.T, shrunk)
         return estimate
 
-    def _correction(self, disparity: Floats, progress: Progress) -> Correction:
+    def _correction(self, data: Floats, disparity: Floats, progress: Progress) -> Correction:
+        samples = data.sum(axis=0, keepdims=True) if self._spectra.pattern else data
         if self._optics is None:
-            return self._uniform.correction
-        levels = np.array([self._levels(disparity_in_view(disparity, *offset)) for offset in self._offsets])
+            return self._uniform.correction(samples)
+        levels = [self._levels(disparity_in_view(disparity, *offset)) for offset in self._offsets]
         down, across = (self._optics.defocus(ratio * self._ladder) for ratio in (self._ratio, 1))
-        return depth_correction(
-            self._spectra, self._optics, CellBlur(levels, down, across), self._uniform, progress
+        # A wide blur's weights are too many to keep for every view, and are worked out at each use.
+        weights = 4 * data[0].size * (down.shape[1] + across.shape[1]) // 2
+        defocus = lru_cache(len(levels) if weights < KEPT_WEIGHT_BYTES else 0)(
+            lambda view: CellBlur(levels[view], down, across)
         )
+        typical = UniformBlur(self._spectra, typical_kernel(self._optics, self._ladder, np.array(levels)))
+        return depth_correction(samples, self._spectra, self._optics, defocus, typical, progress)
 
     def _levels(self, disparity: Floats) -> Integers:
         return np.clip(np.rint((disparity - self._ladder[0]) / self._step), 0, len(self._ladder) - 1).astype(

@@ -4,8 +4,8 @@ The mosaic folds each frequency together with three others, half the sampling ra
 ones. So the exact filter is one real 4 x 4 system for each such group.
 """
 
+import cv2
 import numpy as np
-from scipy import fft
 
 from rig import bayer
 from rig.arrays import Floats
@@ -34,11 +34,11 @@ class MosaicWiener:
 
     def solve(self, mosaics: Floats, variances: Floats) -> Floats:
         """Apply the inverse of the covariance of scene plus noise to (planes, height, width) mosaics."""
-        result = np.empty_like(mosaics)
+        result = np.empty(mosaics.shape, np.float32)
         for index, variance in enumerate(variances):
             # The systems are real, so the Hartley transform serves, at half the cost of complex numbers.
             along = np.einsum("pkyx,pyx->kyx", self._vectors, _grouped(_hartley(mosaics[index])))
-            along /= self._values + np.float32(variance)
+            along /= (self._values + np.float32(variance)) * along.size
             result[index] = _hartley(_ungrouped(np.einsum("pkyx,kyx->pyx", self._vectors, along)))
         return result
 
@@ -54,9 +54,9 @@ class MosaicWiener:
 
 
 def _hartley(plane: Floats) -> Floats:
-    """Orthonormal, and its own inverse."""
-    spectrum = fft.fft2(plane, norm="ortho")
-    return spectrum.real - spectrum.imag
+    """Its own inverse, but for a factor of the plane's size."""
+    spectrum = cv2.dft(plane, flags=cv2.DFT_COMPLEX_OUTPUT)
+    return spectrum[..., 0] - spectrum[..., 1]
 
 
 def _grouped(plane: Floats) -> Floats:

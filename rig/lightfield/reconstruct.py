@@ -1,5 +1,6 @@
 """From multiplexed exposures to a light field."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
@@ -29,7 +30,9 @@ Arrays = Mapping[str, np.ndarray]
 Remember = Callable[[str, Mapping[str, Any], Callable[[], Arrays]], Arrays]
 Allocate = Callable[[tuple[int, ...]], Floats]
 
-TILE_PX = 256
+# Large tiles waste less on their margins. Pixels times views bound the memory of each thread.
+TILE_SAMPLES = 1_400_000
+SMALL_TILE_PX = 256
 # Views recovered from fewer shots are wrong by about this share of their brightness, noise aside.
 RECOVERY_ERROR = 0.02
 
@@ -194,9 +197,9 @@ class _Job:
                 self.views[*place, *tile.inner.slices] = planes[:, index, *tile.core].transpose(1, 2, 0)
                 self.valid[*place, *tile.inner.slices] = valid[index, *tile.core]
 
-        in_parallel(
-            fill, split(self.exposures.shape, max(TILE_PX, 4 * margin_px), margin_px), progress, stage
-        )
+        shape = self.exposures.shape
+        side = min(math.isqrt(TILE_SAMPLES // self.exposures.view_count), max(shape) // 4)
+        in_parallel(fill, split(shape, max(side, SMALL_TILE_PX, 4 * margin_px), margin_px), progress, stage)
 
     def _disparity(self, progress: Progress) -> Arrays:
         if self.exposures.view_count == 1:

@@ -1,5 +1,6 @@
 """The data step for one kernel: exact, in the Fourier domain, for each mode of the noise."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -7,13 +8,18 @@ from scipy import fft
 
 from rig.arrays import Floats
 from rig.lightfield.spectra import Spectra, half, mix, natural, sampled, transfer
-from rig.restore.operators import apply_spectrum
+from rig.restore.operators import EvenFilter, apply_spectrum
+
+# Given an estimate, `error` and `residual`, returns the Wiener estimate of what must be added to it.
+# Without `residual` the estimate is zero.
+Correction = Callable[[Floats, float, bool], Floats]
 
 
 class UniformBlur:
     """Holds what all tiles share. Planes are (colours, views, height, width), padded, and wrap around.
 
     An estimate's error is taken to have `error` times the scene's `natural` spectrum, or its `residual` one.
+    Samples are as the sensor has them: a mosaic's are (1, views, height, width).
     """
 
     def __init__(self, spectra: Spectra, kernel: Floats) -> None:
@@ -25,33 +31,57 @@ class UniformBlur:
             )
         )
 
-    def correction(self, estimate: Floats, data: Floats, error: float, residual: bool) -> Floats:
-        """Return the Wiener estimate of what must be added to the estimate."""
-        spectra, shape = self._spectra, data.shape[2:]
-        response, scene = half(self._response(shape)), error * half(natural(spectra.pattern, shape, residual))
-        misfit = data - apply_spectrum(estimate, response) if estimate.any() else data
-        back = scene * response.conj()
-        if spectra.pattern:
-            weighed = self.weigh(misfit * sampled(spectra.pattern, shape), error, residual)
-            return apply_spectrum(mix(spectra.colours, weighed), back)
-        return self._filter_modes(misfit, error, residual, spectra.colours.diagonal()[:, None, None] * back)
+    def correction(self, samples: Floats) -> Correction:
+        return self._mosaic_correction(samples) if self._spectra.pattern else self._full_correction(samples)
 
     def weigh(self, samples: Floats, error: float, residual: bool) -> Floats:
         """Divide samples by their covariance, which is the blurred error's plus the noise's."""
         spectra, shape = self._spectra, samples.shape[2:]
-        if spectra.pattern is None:
-            return self._filter_modes(samples, error, residual, np.ones(len(samples), np.float32))
-        modes = self._wiener(shape, residual).solve(
-            mix(spectra.modes.T, samples.sum(axis=0)), spectra.mode_noise / error
-        )
-        return sampled(spectra.pattern, shape) * mix(spectra.modes / error, modes)
-
-    def _filter_modes(self, samples: Floats, error: float, residual: bool, filters: np.ndarray) -> Floats:
-        spectra, shape = self._spectra, samples.shape[2:]
-        scene, result = error * natural(None, shape, residual), np.empty_like(samples)
+        if spectra.pattern:
+            wiener = self._wiener(shape, residual)
+            modes = wiener.solve(mix(spectra.modes.T, samples[0]), spectra.mode_noise / error)
+            return mix(spectra.modes / error, modes)[None]
+        scene, weighed = error * natural(None, shape, residual), np.empty_like(samples)
         for colour, views in enumerate(samples):
-            spectrum = fft.rfft2(mix(spectra.modes.T, views))
-            spectrum *= 1 / spectra.total_power(colour, self._response(shape), scene)
-            spectrum *= filters[colour]
-            result[colour] = mix(spectra.modes, fft.irfft2(spectrum, shape, overwrite_x=True))
-        return result
+            modes = mix(spectra.modes.T, views)
+            for mode, power in zip(
+                modes, spectra.total_power(colour, self._response(shape), scene), strict=True
+            ):
+                mode[:] = EvenFilter(1 / power)(mode)
+            weighed[colour] = mix(spectra.modes, modes)
+        return weighed
+
+    def _full_correction(self, samples: Floats) -> Correction:
+        spectra, shape = self._spectra, samples.shape[2:]
+        response = self._response(shape)
+        observed = [fft.rfft2(mix(spectra.modes.T, views)) for views in samples]
+
+        def correction(estimate: Floats, error: float, residual: bool) -> Floats:
+            scene, change = error * natural(None, shape, residual), np.empty_like(estimate)
+            for colour, views in enumerate(estimate):
+                back = half(spectra.colours[colour, colour] * scene * response.conj())
+                modes, powers = mix(spectra.modes.T, views), spectra.total_power(colour, response, scene)
+                # One plane at a time stays in the cache.
+                for mode, seen, power in zip(modes, observed[colour], powers, strict=True):
+                    misfit = seen - half(response) * fft.rfft2(mode) if residual else seen
+                    mode[:] = fft.irfft2(misfit * (back * (1 / power)), shape, overwrite_x=True)
+                change[colour] = mix(spectra.modes, modes)
+            return change
+
+        return correction
+
+    def _mosaic_correction(self, samples: Floats) -> Correction:
+        spectra, shape = self._spectra, samples.shape[2:]
+        response, sites = half(self._response(shape)), sampled(spectra.pattern, shape)[:, 0]
+        spread = mix(spectra.colours, sites)
+
+        def correction(estimate: Floats, error: float, residual: bool) -> Floats:
+            misfit, change = samples.copy(), np.empty_like(estimate)
+            for view in range(estimate.shape[1] if residual else 0):
+                misfit[0, view] -= (sites * apply_spectrum(estimate[:, view], response)).sum(axis=0)
+            back = error * half(natural(spectra.pattern, shape, residual)) * response.conj()
+            for view, weighed in enumerate(self.weigh(misfit, error, residual)[0]):
+                change[:, view] = apply_spectrum(spread * weighed, back)
+            return change
+
+        return correction

@@ -16,7 +16,7 @@ from rig.restore.shrinkage import dct_matrix, patch_noise, shrink
 from rig.restore.tiles import Tile, in_parallel, split
 from rig.restore.unseen import fill_unseen, pad_unseen
 
-TILE_PX = 512
+TILE_PX = 640
 # An estimated kernel misplaces about this share of the blurred picture's gradients, which counts as noise.
 KERNEL_ERROR = 0.15
 VARIATION_ROUNDS = 10
@@ -99,13 +99,19 @@ class _Problem:
         blurred = self._completed(fill_unseen(self.observed, self.unseen, power, stiffness, 20))
         sharp = op.apply_spectrum(blurred, self.spectrum.conj() * gain)
         excess = np.zeros((2, *sharp.shape), np.float32)
+        from_data, from_slopes = self.spectrum.conj() * gain, stiffness * gain
         for _ in range(VARIATION_ROUNDS):
-            slopes = op.gradient(sharp) + excess
-            excess = slopes * (threshold / np.maximum(np.sqrt((slopes**2).sum((0, 1))), threshold))
-            wanted = fft.rfft2(op.gradient_adjoint(slopes - 2 * excess))
-            solved = (self.spectrum.conj() * fft.rfft2(blurred) + stiffness * wanted) * gain
-            sharp = fft.irfft2(solved, shape)
-            blurred = self._completed(fft.irfft2(solved * self.spectrum, shape))
+            slopes = op.gradient(sharp)
+            slopes += excess
+            lengths = np.sqrt(np.einsum("dcyx,dcyx->yx", slopes, slopes))
+            share = threshold / np.maximum(lengths, threshold)
+            np.multiply(slopes, share, out=excess)
+            slopes *= 1 - 2 * share
+            for colour, wanted in enumerate(op.gradient_adjoint(slopes)):
+                solved = from_data * fft.rfft2(blurred[colour]) + from_slopes * fft.rfft2(wanted)
+                sharp[colour] = fft.irfft2(solved, shape)
+                blurred[colour] = fft.irfft2(solved * self.spectrum, shape, overwrite_x=True)
+            blurred = self._completed(blurred)
         return sharp
 
     def _textured(self, sharp: Floats) -> Floats:

@@ -5,6 +5,7 @@ Products of spectra wrap at the borders. `pad` moves that seam away from the pic
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -37,6 +38,27 @@ def shift_spectrum(shifts_px: Floats, shape: tuple[int, ...]) -> Spectrum:
 def apply_spectrum(images: Floats, spectrum: Spectrum) -> Floats:
     """Convolve with wrapping borders. The adjoint is the same call with `spectrum.conj()`."""
     return fft.irfft2(fft.rfft2(images) * spectrum, images.shape[-2:], overwrite_x=True)
+
+
+class EvenFilter:
+    """`apply_spectrum` for a real half-spectrum on an even plane, in about half the time.
+
+    OpenCV packs real and imaginary parts into a plane of the picture's size, which stays in the cache.
+    """
+
+    def __init__(self, spectrum: Floats) -> None:
+        rows, cols = (np.arange(1, side + 1) // 2 for side in (len(spectrum), 2 * spectrum.shape[1] - 2))
+        self._packed = spectrum.astype(np.float32).take(cols, axis=1)
+        self._packed[:, [0, -1]] = spectrum[rows[:, None], [0, -1]]
+        self._packed /= self._packed.size
+
+    def __call__(self, images: Floats) -> Floats:
+        filtered = np.array(images, np.float32, order="C")
+        for plane in filtered.reshape(-1, *self._packed.shape):
+            cv2.dft(plane, plane)
+            plane *= self._packed
+            cv2.dft(plane, plane, cv2.DFT_INVERSE)
+        return filtered
 
 
 def central_taps(plane: Floats, size: int) -> Floats:

@@ -11,7 +11,7 @@ from numba import njit
 from scipy import fft
 
 from rig.arrays import Floats, Integers
-from rig.restore.shrinkage_blocks import AREA, SIDE, load, multiply, repeat, store, total
+from rig.restore.shrinkage_blocks import AREA, SIDE, load, multiply, repeat, store, total, weighted_sum
 
 PHASES = 16  # positions within one pixel
 THRESHOLD = 7.0  # a coefficient with this many times the noise's energy is halved
@@ -35,7 +35,6 @@ def _shifted_transforms() -> Floats:
     return np.ascontiguousarray(np.stack([columns.mT, columns], 1), np.float32)
 
 
-OPPONENT = dct_matrix(3)
 _TRANSFORMS = _shifted_transforms()
 _WINDOW = np.outer(np.kaiser(SIDE, 2), np.kaiser(SIDE, 2)).astype(np.float32)
 
@@ -165,6 +164,7 @@ def _shrink_patches(
         np.empty((views, AREA), np.float32),
         np.empty((views, AREA), np.float32),
     )
+    back_down, back_across = down.T.copy(), across.T.copy()
     flat_weights, patch, cursor = weights.reshape(weights.size), 0, 0
     while True:
         if patch < len(corners):
@@ -187,14 +187,11 @@ def _shrink_patches(
             column = min(max(left + whole[chosen, view, 1], 0), width - SIDE)
             places[view] = (view * height + row) * width + column
 
-        for source, target in ((planes, group), (pilot, expected)):
-            for view in range(views):
-                at = view * AREA
-                multiply(_TRANSFORMS, phases[chosen, view, 0], SIDE, source, places[view], width, target, at)
-                multiply(target, at, SIDE, _TRANSFORMS, phases[chosen, view, 1] + AREA, SIDE, target, at)
-            _across_views(down, across, False, target, spare)
-            if not has_pilot:
-                break
+        _analyse(planes, places, phases, chosen, group)
+        _across_views(down, across, group, spare)
+        if has_pilot:
+            _analyse(pilot, places, phases, chosen, expected)
+            _across_views(down, across, expected, spare)
 
         mean, kept, one, scale = group[0, 0], repeat(0), repeat(1), repeat(level[y, x])
         for at in range(0, views * AREA, SIDE):
@@ -213,7 +210,7 @@ def _shrink_patches(
         group[0, 0] = mean
         trust = repeat(1 / (1 + total(kept)))
 
-        _across_views(down, across, True, group, spare)
+        _across_views(back_down, back_across, group, spare)
         for view in range(views):
             at = view * AREA
             multiply(_TRANSFORMS, phases[chosen, view, 0] + AREA, SIDE, group, at, SIDE, group, at)
@@ -224,29 +221,32 @@ def _shrink_patches(
                 store(weights, place, load(weights, place) + weight)
 
 
-@njit(cache=True, nogil=True)
-def _across_views(down: Floats, across: Floats, inverse: bool, blocks: Floats, spare: Floats) -> None:
+# These helpers allocate nothing, and counting references to their arguments would take a fifth of the time.
+@njit(cache=True, nogil=True, _nrt=False)
+def _analyse(planes: Floats, places: Integers, phases: Integers, chosen: int, blocks: Floats) -> None:
+    """Transform the patch at each view's place."""
+    for view in range(len(places)):
+        at, width = view * AREA, planes.shape[2]
+        multiply(_TRANSFORMS, phases[chosen, view, 0], SIDE, planes, places[view], width, blocks, at)
+    for view in range(len(places)):
+        at = view * AREA
+        multiply(blocks, at, SIDE, _TRANSFORMS, phases[chosen, view, 1] + AREA, SIDE, blocks, at)
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _across_views(down: Floats, across: Floats, blocks: Floats, spare: Floats) -> None:
     """Transform the blocks along both axes of their grid, in place."""
-    if len(blocks) == 1:
-        return
-    # Each sweep transforms along the grid's rows and writes the grid transposed; two restore its layout.
-    for matrix, source, target in ((across, blocks, spare), (down, spare, blocks)):
-        size = len(matrix)
-        lines = len(blocks) // size
-        for line in range(lines):
-            for out in range(size):
-                for half in (0, AREA // 2):
-                    a = b = c = d = repeat(0)
-                    for index in range(size):
-                        factor = repeat(matrix[index, out] if inverse else matrix[out, index])
-                        at = (line * size + index) * AREA + half
-                        a, b = a + factor * load(source, at), b + factor * load(source, at + SIDE)
-                        c, d = (
-                            c + factor * load(source, at + 2 * SIDE),
-                            d + factor * load(source, at + 3 * SIDE),
-                        )
-                    at = (out * lines + line) * AREA + half
-                    store(target, at, a)
-                    store(target, at + SIDE, b)
-                    store(target, at + 2 * SIDE, c)
-                    store(target, at + 3 * SIDE, d)
+    if len(blocks) > 1:
+        _along_grid_rows(across, len(down), blocks, spare)
+        _along_grid_rows(down, len(across), spare, blocks)
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _along_grid_rows(matrix: Floats, rows: int, source: Floats, target: Floats) -> None:
+    """Write the grid transposed, so that a second call does its columns and restores its layout."""
+    size = len(matrix)
+    for row in range(rows):
+        for out in range(size):
+            weighted_sum(
+                matrix, out * size, size, source, row * size * AREA, target, (out * rows + row) * AREA
+            )

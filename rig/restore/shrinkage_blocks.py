@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 SIDE = 8
@@ -112,6 +113,32 @@ def multiply(
 
     index = types.intp
     return types.void(left, index, index, right, index, index, out, index), emit
+
+
+@_intrinsic
+def weighted_sum(
+    _: Any, weights: Any, weights_at: Any, count: Any, blocks: Any, blocks_at: Any, out: Any, out_at: Any
+) -> Any:
+    """Write the sum of `count` successive blocks, each times the next of the weights, to `out`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        factors = _address(context, builder, weights, *values[:2])
+        source = _row_at(builder, _address(context, builder, blocks, *values[3:5]))
+        target = _row_at(builder, _address(context, builder, out, *values[5:]))
+        sums = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in range(SIDE)]
+        with cgutils.for_range(builder, values[2]) as loop:
+            factor = _repeat(builder, builder.load(builder.gep(factors, [loop.index])))
+            block = builder.gep(source, [builder.mul(loop.index, loop.index.type(SIDE))])
+            for row, so_far in enumerate(sums):
+                term = builder.fmul(
+                    factor, builder.load(builder.gep(block, [_INDEX(row)]), align=4), flags=_FUSE
+                )
+                builder.store(builder.fadd(builder.load(so_far), term, flags=_FUSE), so_far)
+        for row, so_far in enumerate(sums):
+            builder.store(builder.load(so_far), builder.gep(target, [_INDEX(row)]), align=4)
+
+    index = types.intp
+    return types.void(weights, index, index, blocks, index, out, index), emit
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from rig.arrays import Floats
-from rig.restore.operators import apply_spectrum, central_taps, fast_shape, kernel_spectrum
+from rig.restore.operators import EvenFilter, central_taps, fast_shape, kernel_spectrum
 
 Operator = Callable[[Floats], Floats]
 
@@ -18,21 +18,29 @@ def conjugate_gradient(
     iterations: int,
     precondition: Operator | None = None,
     tolerance: float = 1e-6,
+    settled: float = 0.0,
 ) -> Floats:
-    """Solve `apply(x) = rhs`, stopping early once the residual is `tolerance` times `rhs`."""
+    """Solve `apply(x) = rhs`, stopping early once the residual is `tolerance` times `rhs`.
+
+    It also stops once the preconditioned residual has only the `settled` share of its first energy.
+    """
     solution, residual = start.copy(), rhs - apply(start)
     direction, energy = np.zeros_like(residual), 1.0
     small_enough = tolerance**2 * _dot(rhs, rhs)
+    first_energy = 0.0
     for _ in range(iterations):
         if _dot(residual, residual) <= small_enough:
             break
         descent = residual if precondition is None else precondition(residual)
         energy, previous = _dot(residual, descent), energy
+        first_energy = first_energy or energy
+        if energy <= settled * first_energy:
+            break
         direction *= energy / previous
         direction += descent
         applied = apply(direction)
         curvature = _dot(direction, applied)
-        if curvature <= 0 or energy <= 0:  # rounding has used up the precision
+        if curvature <= 0:  # rounding has used up the precision
             break
         solution += energy / curvature * direction
         residual -= energy / curvature * applied
@@ -74,13 +82,13 @@ def fit_kernel(
     size = len(cross)
     plane = np.zeros(fast_shape(auto.shape), np.float32)
     spectrum = kernel_spectrum(auto, plane.shape).real
-    step = 1 / (float(spectrum.max()) + float(np.max(ridge)))
+    correlate, step = EvenFilter(spectrum), 1 / (float(spectrum.max()) + float(np.max(ridge)))
     project = _onto_simplex if unit_sum else lambda taps: np.maximum(taps, 0)
     kernel = project(np.zeros((size, size)) if start is None else start)
     ahead, run = kernel, 0
     for _ in range(iterations):
         plane[:size, :size] = ahead
-        slope = apply_spectrum(plane, spectrum)[:size, :size] + ridge * ahead - cross
+        slope = correlate(plane)[:size, :size] + ridge * ahead - cross
         kernel, previous = project(ahead - step * slope), kernel
         pushed, moved = kernel - ahead, kernel - previous
         if _dot(pushed, pushed) <= 1e-14 * _dot(kernel, kernel):

@@ -22,9 +22,9 @@ def fill_unseen(blurred: Floats, unseen: Flags, power: Floats, smoothing: float,
     `smoothing` is the variance of the noise over that of the scene's gradients.
     """
     roughness = op.gradient_power(blurred.shape)
-    precision = roughness / (power + smoothing * roughness)
+    precision = op.EvenFilter(roughness / (power + smoothing * roughness))
 
     def pull(images: Floats) -> Floats:
-        return unseen * op.apply_spectrum(images, precision)
+        return unseen * precision(images)
 
     return blurred - conjugate_gradient(pull, pull(blurred), np.zeros_like(blurred), iterations)

@@ -45,3 +45,13 @@ def test_padding_keeps_the_picture(rng, margin):
 def test_a_padded_ramp_wraps_without_a_step():
     padded = op.pad(np.tile(np.linspace(0, 1, 50), (50, 1)), 16)
     assert abs(padded - np.roll(padded, 1, 1)).max() < 0.05
+
+
+@pytest.mark.parametrize("shape", [(2, 12, 20), (10, 6)])
+def test_an_even_filter_is_a_convolution(shape):
+    random = np.random.default_rng(0)
+    images, taps = random.normal(size=shape), random.normal(size=(3, 5))
+    taps += taps[::-1, ::-1]
+    filtered = op.EvenFilter(op.kernel_spectrum(taps, shape).real)(images)
+    expected = ndimage.convolve(images, taps.reshape(*[1] * (len(shape) - 2), 3, 5), mode="wrap")
+    np.testing.assert_allclose(filtered, expected, atol=1e-4)
