@@ -99,7 +99,7 @@ def _sensors_share(exposures: Exposures, noise: FrameNoise) -> float:
         for colour, channel, place in exposures.sites():
             blocks = _blocks(pixels[channel, :, *place])
             signal = np.maximum(blocks.mean(axis=(2, 3), keepdims=True), 0)
-            whitened = blocks / np.sqrt(noise.floor[colour] + noise.slope[colour] * signal, dtype=np.float32)
+            whitened = blocks / np.sqrt(noise.floor[colour] + noise.slope[colour] * signal).astype(np.float32)
             sites.append(transform @ np.tensordot(mixes, whitened, 1) @ transform.T)
             usable &= _has_noise(blocks) & ~_blocks(clipped[channel, :, *place]).any(axis=(0, 2, 3))
         return np.stack(sites)[:, :, usable]

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from rig.arrays import Flags, Floats
+from rig.arrays import Floats
 from rig.lightfield.exposures import Exposures
 from rig.lightfield.frame_noise import FrameNoise
 from rig.picture import Picture
 from rig.progress import Progress
 from rig.restore.shrinkage import dct_matrix
 from rig.restore.tiles import split
-from rig.restore.total_variation import LUMINANCE, SUPPORT, deconvolve_tv, estimate_kernel_tv
+from rig.restore.total_variation import SUPPORT, deconvolve_tv, estimate_kernel_tv, luminance
+from rig.restore.unseen import clipped_after_demosaicking
 
 # The paper's crop. BM3D cannot be interrupted and needs gigabytes for a whole frame.
 TILE_PX = 512
@@ -42,20 +42,14 @@ def denoise_frames(exposures: Exposures, noise: FrameNoise, progress: Progress) 
 
 def with_frames(exposures: Exposures, denoised: Floats) -> Exposures:
     """Return the exposures with denoised frames, clipped wherever demosaicking drew on a clipped sample."""
-
-    def clipped(frame: Picture) -> Flags:
-        if frame.pattern is None:
-            return frame.clipped
-        spread = cv2.dilate(frame.clipped[..., 0].astype(np.uint8), np.ones((3, 3), np.uint8))
-        return np.broadcast_to(spread[..., None] > 0, denoised.shape[1:])
-
     frames = [
-        Picture(pixels, clipped(frame)) for pixels, frame in zip(denoised, exposures.frames, strict=True)
+        Picture(pixels, clipped_after_demosaicking(frame))
+        for pixels, frame in zip(denoised, exposures.frames, strict=True)
     ]
     return replace(exposures, frames=frames)
 
 
-def white_level(views: Floats) -> float:
+def _white_level(views: Floats) -> float:
     """The prior's strength assumes views in 0..1; this is what to divide them by."""
     stride = 1 + max(views.shape[2:4]) // TILE_PX
     return float(np.percentile(abs(views[:, :, ::stride, ::stride]), 99.99)) or 1.0
@@ -64,14 +58,13 @@ def white_level(views: Floats) -> float:
 def find_kernel(views: Floats, size: int | None, progress: Progress) -> Floats:
     """Estimate the kernel on the luminance of all views, in the central crop that the paper uses."""
     top, left = (max(side - TILE_PX, 0) // 2 for side in views.shape[2:4])
-    crop = views[:, :, top : top + TILE_PX, left : left + TILE_PX] / np.float32(white_level(views))
-    luminance = crop @ LUMINANCE if crop.shape[-1] == 3 else crop[..., 0]
-    return estimate_kernel_tv(luminance.reshape(-1, *luminance.shape[2:]), size or SUPPORT, progress)
+    crop = views[:, :, top : top + TILE_PX, left : left + TILE_PX] / np.float32(_white_level(views))
+    return estimate_kernel_tv(luminance(crop).reshape(-1, *crop.shape[2:4]), size or SUPPORT, progress)
 
 
 def deconvolve(views: Floats, kernel: Floats, progress: Progress) -> None:
     """Restore each colour of each view, in place."""
-    white = np.float32(white_level(views))
+    white = np.float32(_white_level(views))
     places = list(np.ndindex(views.shape[:2]))
     for done, place in enumerate(places):
         part = progress.part(done / len(places), (done + 1) / len(places))

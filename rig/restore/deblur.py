@@ -3,7 +3,6 @@
 from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
-import cv2
 import numpy as np
 
 from rig.arrays import Flags, Floats
@@ -16,6 +15,7 @@ from rig.restore.deconvolve import deconvolve
 from rig.restore.noise import estimate_noise
 from rig.restore.patches import informative_regions
 from rig.restore.tiles import split
+from rig.restore.unseen import clipped_after_demosaicking
 
 Method = Literal["best", "paper"]
 
@@ -43,11 +43,8 @@ def deblur(
     check_kernel_size(kernel_size, picture.shape)
     if not np.isfinite(picture.pixels).all():
         raise RigError("The picture holds NaN or infinite pixels. Replace them before deblurring it.")
-    pixels, clipped = picture.demosaicked(), picture.clipped
-    if picture.pattern:  # interpolation carries a clipped sample to its neighbours
-        spread = cv2.dilate(clipped[..., 0].astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        clipped = np.broadcast_to(spread[..., None], pixels.shape)
-    luminance = pixels[..., 0] if pixels.shape[2] == 1 else pixels @ total_variation.LUMINANCE
+    pixels, clipped = picture.demosaicked(), clipped_after_demosaicking(picture)
+    luminance = total_variation.luminance(pixels)
     spoilt = np.logical_or.reduce(clipped, axis=2)
     if method == "paper":
         return _as_published(pixels, luminance, spoilt, kernel_size or total_variation.SUPPORT, progress)

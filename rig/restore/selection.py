@@ -33,12 +33,14 @@ FULLY_SPREAD_PX2 = 2.0
 # A free form can imitate any pattern of the scene, so it must prove itself. A simple shape must do no harm.
 LEAST_FREE_FORM_SHARPENING = 0.01
 LEAST_SHAPE_SHARPENING = -0.02
+# A free form that leads no blur by less than this must sharpen more, in proportion.
+CLEAR_LEAD = 35.0
 
 
 class _Choice(NamedTuple):
     cost: float
     kernel: Floats
-    least_sharpening: float = LEAST_SHAPE_SHARPENING
+    is_free_form: bool = False
 
 
 def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> Floats:
@@ -75,15 +77,18 @@ def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> F
             kernels.without_specks(kernels.normalised(free_form * (free_form > floor * free_form.max())))
         )
         cost = spectrum.cost(trimmed) + _free_form_cost(trimmed)
-        choices.append(_Choice(cost, trimmed, LEAST_FREE_FORM_SHARPENING))
+        choices.append(_Choice(cost, trimmed, is_free_form=True))
     for shape in (disc, box):
         cost, std = best_width(shape, 0.65 * spread, 1.35 * spread, 12)
         choices.append(_Choice(cost + HARD_EDGE_COST, shape(std)))
     sharp_cost = spectrum.cost(kernels.no_blur()) + NO_BLUR_COST
-    for cost, taps, least_sharpening in sorted(choices, key=lambda choice: choice.cost):
+    for cost, taps, is_free_form in sorted(choices, key=lambda choice: choice.cost):
+        if cost >= sharp_cost:
+            break
         progress.check()
         kernel = kernels.centred(taps * (taps > 3e-4 * taps.max()))
-        if cost < sharp_cost and sharpening(stack, kernel) > least_sharpening:
+        proof = LEAST_FREE_FORM_SHARPENING * max(CLEAR_LEAD / (sharp_cost - cost), 1)
+        if sharpening(stack, kernel) > (proof if is_free_form else LEAST_SHAPE_SHARPENING):
             return kernel
     return kernels.no_blur()
 

@@ -11,7 +11,7 @@ from rig.restore import operators as op
 from rig.restore.kernels import gaussian_kernel
 from rig.restore.solvers import conjugate_gradient, fit_kernel, kernel_equations
 
-LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 SUPPORT = 21
 ALPHA_OVER_BETA = 1e-3
 START_VARIANCE = 0.16
@@ -21,10 +21,15 @@ REWEIGHTINGS = 4
 FLAT_SLOPE = 1e-3
 
 
-def estimate_kernel_tv(luminance: Floats, size: int = SUPPORT, progress: Progress = UNWATCHED) -> Floats:
+def luminance(pixels: Floats) -> Floats:
+    """Drop the last axis, of one channel or three."""
+    return pixels[..., 0] if pixels.shape[-1] == 1 else pixels @ _LUMINANCE
+
+
+def estimate_kernel_tv(views: Floats, size: int = SUPPORT, progress: Progress = UNWATCHED) -> Floats:
     """Return the one kernel of (N, H, W) views, alternating Eq. 10 and Eq. 14."""
     margin = _margin(size)
-    blurred = op.pad(luminance, margin)
+    blurred = op.pad(views, margin)
     sharp, kernel = blurred.copy(), gaussian_kernel(START_VARIANCE, size)
     ridge_per_variance = None
     for finished in range(BLIND_ROUNDS):

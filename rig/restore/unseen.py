@@ -1,10 +1,20 @@
 """Pixels that were not observed: those beyond the border, and clipped ones."""
 
+import cv2
 import numpy as np
 
 from rig.arrays import Flags, Floats
+from rig.picture import Picture
 from rig.restore import operators as op
 from rig.restore.solvers import conjugate_gradient
+
+
+def clipped_after_demosaicking(picture: Picture) -> Flags:
+    """Interpolation carries a clipped sample to its neighbours, in every colour."""
+    if picture.pattern is None:
+        return picture.clipped
+    spread = cv2.dilate(picture.clipped[..., 0].astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return np.broadcast_to(spread[..., None], (*picture.shape, 3))
 
 
 def pad_unseen(images: Floats, clipped: Flags, margin: int) -> tuple[Floats, Flags]:

@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import tifffile
@@ -13,7 +14,12 @@ from rig.picture import Picture
 from rig.restore.deblur import deblur
 from rig.restore.deconvolve import deconvolve
 from tests.benchmarks.harness import command, psnr, real_data, table, timed
+from tests.lightfield.experiment import central
 from tests.restore.blurring import KERNELS, blurred, shake
+
+NOISE = 0.002
+CROP_PX = 256
+SIDES_PX = 512, 1620
 
 
 def aligned_psnr(estimate, truth):
@@ -35,14 +41,22 @@ def _picture(pixels):
 
 
 def _padded(method):
-    """scikit-image's filters wrap or darken the border; a mirrored margin treats them fairly."""
-    return lambda soft, kernel: method(np.pad(soft, 40, "symmetric"), kernel)[40:-40, 40:-40]
+    """The libraries' filters wrap or darken the border; a mirrored margin treats them fairly."""
+    return lambda soft, kernel: method(np.pad(soft, 40, "symmetric"), kernel).squeeze()[40:-40, 40:-40]
+
+
+def _bm3d(soft, kernel):
+    import bm3d
+
+    # Its path for coloured noise calls this function by a name that NumPy has dropped.
+    with mock.patch.object(np, "trapz", np.trapezoid, create=True):
+        return bm3d.bm3d_deblurring(soft, NOISE, kernel)
 
 
 def _methods(kernel_size):
     def ours(soft, kernel):
         picture = _picture(soft)
-        return deconvolve(picture.pixels, kernel, 0.002, picture.clipped)[..., 0]
+        return deconvolve(picture.pixels, kernel, NOISE, picture.clipped)[..., 0]
 
     return {
         "blurred input": lambda soft, _: soft,
@@ -55,6 +69,7 @@ def _methods(kernel_size):
         "scikit-image Richardson-Lucy, true kernel": _padded(
             lambda soft, kernel: restoration.richardson_lucy(soft.clip(0), kernel, 30)
         ),
+        "`bm3d`, true kernel": _padded(_bm3d),
     }
 
 
@@ -77,32 +92,32 @@ def bench_real_shake():
 
 
 def bench_synthetic_blur():
-    scenes = [data.camera() / 255, data.chelsea().mean(2) / 255, data.stereo_motorcycle()[0].mean(2) / 255]
-    cases = [(*blurred(scene, kernel, 0.002), kernel) for kernel in KERNELS.values() for scene in scenes]
+    photographs = data.camera()[..., None], data.chelsea(), data.stereo_motorcycle()[0]
+    scenes = [central(photograph, CROP_PX).mean(2) / 255 for photograph in photographs]
+    cases = [(*blurred(scene, kernel, NOISE), kernel) for kernel in KERNELS.values() for scene in scenes]
     rows = []
     for name, method in _methods(None).items():
         scores, seconds = _run(method, cases, psnr)
         rows.append([name, *scores.reshape(len(KERNELS), -1).mean(1), seconds])
-    table(["PSNR (dB), three photographs, noise 0.002", *KERNELS, "Seconds each"], rows)
+    table([f"PSNR (dB), three {CROP_PX} px crops, noise {NOISE}", *KERNELS, "Seconds each"], rows)
 
 
 def bench_cost_by_size():
-    photograph = data.stereo_motorcycle()[0] / 255
-    large = np.pad(photograph, [(0, 2550), (0, 3309), (0, 0)], "symmetric")
-    cases = [
-        ("255 x 255 grey, 19 px shake", photograph[100:385, 200:485, 1:2], 31, ["best", "paper"]),
-        ("4000 x 3000 RGB, 30 px shake", large, 51, ["best"]),
-    ]
+    """An RGB photograph, mirrored out to size, with a 21 px shake whose size is not given."""
+    photograph, kernel = data.stereo_motorcycle()[0] / 255, shake(21)
+    deblur(_picture(blurred(photograph[:96, :96], kernel, NOISE)[1]))
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "soft.tif"), Path(folder, "sharp.tif")
-        for name, sharp, size, methods in cases:
-            soft = signal.oaconvolve(sharp, shake(size)[..., None], "valid", axes=(0, 1))
-            soft = (soft + np.random.default_rng(0).normal(0, 0.002, soft.shape)).astype(np.float32)
-            truth = sharp[size // 2 : -(size // 2), size // 2 : -(size // 2)]
-            tifffile.imwrite(source, soft.squeeze())
-            for method in methods:
-                result, seconds = timed(deblur, _picture(soft), method, size)
-                cost = command("deblur", source, "--method", method, "--kernel-size", size, "-o", target)
-                rows.append([name, method, psnr(soft, truth), psnr(result.image, truth), seconds, *cost])
-    table(["Picture", "Method", "Before (dB)", "After (dB)", "API (s)", "Command (s)", "Peak (MiB)"], rows)
+        for side in SIDES_PX:
+            sharp = np.pad(photograph, [(0, side), (0, side), (0, 0)], "symmetric")[: side + 20, : side + 20]
+            soft = signal.oaconvolve(sharp, kernel[..., None], "valid", axes=(0, 1))
+            soft = np.random.default_rng(0).normal(soft, NOISE).astype(np.float32)
+            truth = sharp[10:-10, 10:-10]
+            tifffile.imwrite(source, soft, photometric="rgb")
+            for method in ("best", "paper"):
+                api_s = timed(deblur, _picture(soft))[1] if method == "best" else ""
+                cost = command("deblur", source, "--method", method, "-o", target)
+                scores = (psnr(picture, truth) for picture in (soft, tifffile.imread(target)))
+                rows.append([side, f"`{method}`", *scores, api_s, cost.seconds, round(cost.peak_mib)])
+    table(["Side (px)", "Method", "Before (dB)", "After (dB)", "API (s)", "Command (s)", "Peak MiB"], rows)

@@ -32,6 +32,7 @@ from tests.lightfield.layered_scenes import (
 )
 
 NOISE = 0.002
+USUAL_PX, LARGE_PX = 512, 1620
 
 
 def exposures(views, masks, noise=NOISE):
@@ -172,10 +173,10 @@ def cost(function, *arguments, **options):
 
 
 def bench_disparity_speed():
-    views = noisy(light_field(still_life(), (5, 5), (512, 512))[0], 0.005)
+    views = noisy(light_field(still_life(), (5, 5), (USUAL_PX, USUAL_PX))[0], 0.005)
     estimate_disparity(views[:3, :3, :64, :64])
     rows = []
-    for side, shape in ((3, (512, 512)), (5, (512, 512)), (3, (1620, 1620)), (3, (2848, 4288))):
+    for side, shape in ((3, (USUAL_PX,) * 2), (5, (USUAL_PX,) * 2), (3, (LARGE_PX,) * 2)):
         seconds, mib = cost(estimate_disparity, repeated(views[:side, :side], shape, 2))
         rows.append(
             [f"{side} x {side} x {shape[1]} x {shape[0]}", seconds, seconds * 1e6 / np.prod(shape), mib]
@@ -184,12 +185,12 @@ def bench_disparity_speed():
 
 
 def bench_fewer_shots_speed():
-    views, masks = light_field(still_life(), (5, 5), (512, 512))[0], half_open_masks(8, 25, 0)
+    views, masks = light_field(still_life(), (5, 5), (USUAL_PX, USUAL_PX))[0], half_open_masks(8, 25, 0)
     reconstruct(exposures(views[:, :, :64, :64], masks), deblur=False)
     rows = []
-    for side in (512, 1620):
+    for side in (USUAL_PX, LARGE_PX):
         shots = exposures(repeated(views, (side, side), 2), masks)
-        api_s = timed(reconstruct, shots, deblur=False)[1]
+        api_s = timed(reconstruct, shots, deblur=False)[1] if side == USUAL_PX else ""
         with tempfile.TemporaryDirectory() as name:
             pictures, table_path, session = (
                 Path(name, part) for part in ("pictures", "masks.csv", "session")
@@ -208,7 +209,7 @@ def bench_fewer_shots_speed():
 
 
 def bench_rendering_speed():
-    views, truth = light_field(still_life(), (5, 5), (512, 512))
+    views, truth = light_field(still_life(), (5, 5), (USUAL_PX, USUAL_PX))
     renderer = Renderer(repeated(views, (1024, 1024), 2), repeated(truth, (1024, 1024), 0))
     moves = {
         "viewpoint": lambda t: renderer.view(2 + 1.9 * np.sin(6.3 * t), 2 + 1.9 * np.cos(6.3 * t)),

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from scipy import ndimage
+from skimage import restoration
 from skimage.metrics import structural_similarity
 from skimage.registration import phase_cross_correlation
 
@@ -18,6 +19,7 @@ from rig.lightfield.cell_blur import CellOptics
 from rig.lightfield.demultiplex import Demultiplexer
 from rig.lightfield.frame_noise import estimate_frame_noise
 from rig.lightfield.joint import Restorer
+from rig.lightfield.reconstruct import reconstruct
 from rig.masks.sets import paper_set
 from rig.picture import Region
 from rig.processing.export import export
@@ -27,9 +29,12 @@ from rig.progress import UNWATCHED
 from rig.store.inputs import light_field_exposures
 from tests.benchmarks.harness import baseline, command, psnr, table, timed
 from tests.benchmarks.multiplexed import CROP_PX, baseline_views, cases
-from tests.lightfield.captures import as_views
+from tests.lightfield.captures import as_views, exposures_of
+from tests.lightfield.experiment import KERNELS, blurred, multiplexed
 
 FULL_FRAME = (2848, 4288)
+SIDES_PX = 512, 1620
+SIDE_BY_SIDE_PX = 128
 
 
 @contextmanager
@@ -99,6 +104,45 @@ def bench_quality_high_noise():
 
 def bench_quality_of_paper_method():
     compare(0.001, CROP_PX, ["paper", "best"])
+
+
+def bench_methods_side_by_side():
+    """Quality and time through the API, on one crop. The libraries' filters are given the true kernel."""
+    case = list(cases("gaussian", 0.001, SIDE_BY_SIDE_PX))[2]
+    exposures, kernel, kept = exposures_of(case.frames, case.matrix), KERNELS["gaussian"], {}
+
+    def remember(stage, _, compute):
+        if stage not in kept:
+            kept[stage] = compute()
+        return kept[stage]
+
+    def filtered(method, settings, views):
+        """With the best of five settings. A mirrored margin keeps the borders from wrapping."""
+        padded = np.pad(_planes(views), [(0, 0), (16, 16), (16, 16)], "symmetric").clip(0)
+        runs = [timed(lambda at=at: [method(plane, kernel, at) for plane in padded]) for at in settings]
+        scores = [(psnr(np.array(planes)[:, 16:-16, 16:-16], _planes(case.truth)), s) for planes, s in runs]
+        return max(scores)
+
+    reconstruct(exposures)
+    plain, plain_s = timed(lambda: np.tensordot(np.linalg.inv(case.matrix), case.frames, 1))
+    denoised, bm3d_s = timed(reconstruct, exposures, method="paper", deblur=False, remember=remember)
+    rows = []
+    for name, views, seconds in (
+        ("Least squares", plain.reshape(case.truth.shape), plain_s),
+        ("`bm3d` and least squares", denoised.views, bm3d_s),
+    ):
+        rows.append([name, psnr(views, case.truth), seconds])
+        for title, method, settings in (
+            ("Wiener", restoration.wiener, (0.001, 0.003, 0.01, 0.03, 0.1)),
+            ("Richardson-Lucy", restoration.richardson_lucy, (2, 4, 8, 16, 32)),
+        ):
+            score, more = filtered(method, settings, views)
+            rows.append([f"{name}, then scikit-image's {title}", score, seconds + more])
+    field, seconds = timed(reconstruct, exposures, method="paper", remember=remember)
+    rows.append(["`paper`", psnr(field.views, case.truth), bm3d_s + seconds])
+    field, seconds = timed(reconstruct, exposures)
+    rows.append(["`best`", psnr(field.views, case.truth), seconds])
+    table([f"{case.scene}, central {SIDE_BY_SIDE_PX} px, noise 0.001", "PSNR (dB)", "Seconds"], rows)
 
 
 def registered_psnr(views, truth):
@@ -221,37 +265,52 @@ def bench_speed():
     table(
         [case.scene, "seconds", "peak MiB"], [["rig process, cold", *cold], ["rig process, warm", *min(warm)]]
     )
+
+
+def bench_speed_of_baseline():
+    case = next(cases("gaussian", 0.001))
     seconds = timed(baseline("lightfield").reconstruct, case.frames.astype(float), case.matrix, case.noise)[1]
-    table(
-        ["baseline, seconds", "times as long as the warm command"], [[seconds, seconds / min(warm).seconds]]
-    )
+    table([case.scene, "seconds"], [["baseline", seconds]])
+
+
+def bench_speed_by_size():
+    shapes = [(side, side) for side in SIDES_PX]
+    cost_by_size(shapes, None, "auto")
+    cost_by_size(shapes, "GBRG", "depth")
 
 
 def bench_speed_full_frame_rgb():
-    full_frame(None, "auto")
+    cost_by_size([FULL_FRAME], None, "auto")
 
 
 def bench_speed_full_frame_bayer():
-    full_frame("GBRG", "depth")
+    cost_by_size([FULL_FRAME], "GBRG", "depth")
 
 
-def full_frame(pattern, blur):
-    """Nine 12-megapixel frames of a scene that repeats."""
-    repeat = [(0, side - 512) for side in FULL_FRAME] + [(0, 0)]
-    case, random = next(cases("gaussian", 0)), np.random.default_rng(0)
+def cost_by_size(shapes, pattern, blur):
+    """Nine frames of a scene that repeats, and is blurred across its joins too."""
+    case, random = next(cases("sharp", 0)), np.random.default_rng(0)
+    wrapped = np.pad(case.truth, [(0, 0), (0, 0), (4, 4), (4, 4), (0, 0)], "wrap")
+    soft = blurred(wrapped, KERNELS["gaussian"][3:-3, 3:-3])[:, :, 4:-4, 4:-4]
 
-    def frames():
-        for frame in case.frames:
-            whole = np.pad(frame, repeat, "wrap")
+    def frames(height, width):
+        for frame in multiplexed(soft, case.matrix, 0):
+            whole = frame.take(range(height), 0, mode="wrap").take(range(width), 1, mode="wrap")
             whole = bayer.mosaic(whole, pattern) if pattern else whole
             yield whole + 0.001 * random.standard_normal(whole.shape, np.float32)
 
-    with on_disk(frames(), case.matrix) as folder:
-        costs = {
-            "import": imported(folder, *(("--bayer", pattern) if pattern else ())),
-            f"process --blur {blur}": command("process", folder / "session", "--blur", blur),
-            "export npy": command("export", folder / "session", "--format", "npy", "-o", folder / "out"),
-        }
-    megapixels = np.prod(FULL_FRAME) / 1e6
-    rows = [[step, cost.seconds, cost.seconds / megapixels, cost.peak_mib] for step, cost in costs.items()]
-    table(["9 x 4288 x 2848", "seconds", "seconds a megapixel", "peak MiB"], rows)
+    def costs(shape):
+        with on_disk(frames(*shape), case.matrix) as folder:
+            return {
+                "import": imported(folder, *(("--bayer", pattern) if pattern else ())),
+                f"process --blur {blur}": command("process", folder / "session", "--blur", blur),
+                "export npy": command("export", folder / "session", "--format", "npy", "-o", folder / "out"),
+            }
+
+    costs((64, 64))  # compiles whatever is not yet
+    rows = [
+        [f"{width} x {height}", step, cost.seconds, cost.seconds * 1e6 / height / width, round(cost.peak_mib)]
+        for height, width in shapes
+        for step, cost in costs((height, width)).items()
+    ]
+    table([f"Nine {'Bayer' if pattern else 'RGB'} frames", "rig", "seconds", "a megapixel", "peak MiB"], rows)
