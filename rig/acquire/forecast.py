@@ -5,7 +5,18 @@ from datetime import timedelta
 from functools import cache, partial
 
 from rig.acquire.layouts import ShootingStep, layout_of
-from rig.acquire.plan import Calibrate, Call, Coded, Export, Plan, Process, Prompt, Repeat, Step
+from rig.acquire.plan import (
+    Calibrate,
+    Call,
+    Coded,
+    Export,
+    LightFieldSet,
+    Plan,
+    Process,
+    Prompt,
+    Repeat,
+    Step,
+)
 from rig.acquire.shooter import FIRST_SETTLE_FACTOR
 from rig.calibrate.measurement import PANEL_GRID
 from rig.errors import RigError
@@ -61,6 +72,10 @@ class Forecast:
 def forecast(plan: Plan, settings: Settings, frame_bytes: int = ASSUMED_FRAME_BYTES) -> Forecast:
     """List a plan's steps. Anything that would stop it later, and can be known now, is refused."""
     steps = [action.step for action in plan.actions()]
+    # Searching for a large grid's masks is slow, and they are at least as many as its cells.
+    designed = [step for step in steps if isinstance(step, LightFieldSet) and step.masks is None]
+    fewest = sum(step.grid.cells for step in designed if step.grid and not step.masks_file)
+    require_at_most(fewest, MAX_SHOTS_PER_PLAN, "Masks in the plan")
     _check_order(steps)
     shooting_line = cache(partial(_shooting_line, settings))
     lines: list[Line] = []

@@ -52,20 +52,35 @@ def _best_first_mask(cells: int, open_cells: int) -> tuple[float, ...]:
     orders = [np.argsort(squares, kind="stable")]
     orders += [random.permutation(cells) for _ in range(min(40, _SEARCH_EFFORT // cells**2))]
     found = [_descend(np.isin(np.arange(cells), order[:open_cells]).astype(float)) for order in orders]
-    return tuple(min(found, key=lambda mask: _noise_gain(np.fft.fft(mask))))
+    return tuple(min(found, key=lambda mask: _noise_gain(np.abs(np.fft.rfft(mask)) ** 2, cells)))
 
 
 def _descend(mask: Floats) -> Floats:
-    waves = np.fft.fft(np.eye(len(mask)))
+    cells = len(mask)
+    waves = np.fft.rfft(np.eye(cells))
     while True:
-        spectrum, opened, closed = np.fft.fft(mask), np.flatnonzero(mask), np.flatnonzero(mask == 0)
-        gains = np.stack([_noise_gain(spectrum - waves[cell] + waves[closed]) for cell in opened])
-        if gains.min() >= _noise_gain(spectrum):
+        spectrum, opened, closed = np.fft.rfft(mask), np.flatnonzero(mask), np.flatnonzero(mask == 0)
+        real, imag = 2 * waves[closed].real, 2 * waves[closed].imag
+        # The power of what is left once a cell closes, plus a wave of unit size for the one that opens.
+        powers = (
+            left.real * real + left.imag * imag + (np.abs(left) ** 2 + 1) for left in spectrum - waves[opened]
+        )
+        gains = np.stack([_noise_gain(power, cells) for power in powers])
+        if gains.min() >= _noise_gain(np.abs(spectrum) ** 2, cells):
             return mask
         close, reopen = np.unravel_index(gains.argmin(), gains.shape)
         mask[opened[close]], mask[closed[reopen]] = 0, 1
 
 
-def _noise_gain(spectra: np.ndarray) -> Floats:
-    """A cyclic set's singular values are its first mask's spectrum. Rounding breaks ties alike everywhere."""
-    return np.mean(1 / (spectra.real**2 + spectra.imag**2 + 1e-6), axis=-1).round(9)
+def _noise_gain(powers: Floats, cells: int) -> Floats:
+    """A cyclic set's singular values are its first mask's spectrum, of which `powers` is one half.
+
+    Rounding breaks ties alike everywhere.
+    """
+    return (1 / (powers + 1e-6) @ _shares(cells)).round(9)
+
+
+@functools.cache
+def _shares(cells: int) -> Floats:
+    """Return how much of a whole spectrum each frequency of its half stands for."""
+    return np.bincount(np.minimum(np.arange(cells), cells - np.arange(cells))) / cells

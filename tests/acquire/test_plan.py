@@ -59,6 +59,10 @@ LIGHT_FIELD = '[[steps]]\nkind = "light-field"\n'
         (LIGHT_FIELD + "grid = {rows = 3, cols = 3, cell_px = 50}", "runs off the panel"),
         (LIGHT_FIELD + 'grid = "18x18"', "1 to 17"),
         ('[[steps]]\nkind = "calibrate"\ngrid = {rows = 30, cols = 30, cell_px = 1}', "limit"),
+        (
+            '[[steps]]\nkind = "repeat"\ntimes = 400\nsteps = [{kind = "light-field", grid = "17x17"}]',
+            "Masks in the plan",
+        ),
         ("version = 2\n" + LIGHT_FIELD, "newer version"),
         ('[[steps]]\nkind = "process"', "before it has captured"),
         (LIGHT_FIELD + '[[steps]]\nkind = "export"\nformat = "npy"', "before it has processed"),
