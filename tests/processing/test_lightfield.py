@@ -168,3 +168,8 @@ def test_a_stage_reruns_only_when_its_inputs_change_or_it_is_damaged(tmp_path):
         path.write_bytes(b"damaged")
     assert stage() == [3, 3]
     assert runs == [3, 5, 3, 3, 3]
+
+
+def test_a_result_that_is_open_is_not_mapped_again(session):
+    (result,) = process(session, deblur=False)
+    assert np.shares_memory(result.load().views, result.load().views)
