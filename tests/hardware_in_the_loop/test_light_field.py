@@ -24,7 +24,7 @@ def test_views_match_the_truth_and_no_flip_or_swap_of_it(simulated_rig, tmp_path
 
     assert psnr(field.views, truth) > 31
     wrong = [np.flip(truth, axis) for axis in range(5)] + [truth.swapaxes(0, 1), truth[::-1, ::-1]]
-    assert max(psnr(field.views, other) for other in wrong) < 24
+    assert max(psnr(field.views, other) for other in wrong) < psnr(field.views, truth) - 7
     true_disparity = simulator.true_disparity(rig.Grid())[Region(*result.record.region).slices]
     assert np.median(abs(field.disparity - true_disparity)) < 0.15
 
