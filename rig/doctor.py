@@ -42,7 +42,11 @@ def examine(settings: Settings | None = None, output_folder: Path = Path()) -> l
         findings.append(Finding("Settings", True, source))
     try:
         with own_rig():
-            findings += _open_and_examine("LCD", lambda: find_lcd(settings), examine_lcd)
+            findings += _open_and_examine(
+                "LCD",
+                lambda: find_lcd(settings),
+                lambda one: examine_lcd(one) + examine_stored_masks(one, settings),
+            )
             findings += _open_and_examine(
                 "Camera",
                 lambda: open_camera(settings),
@@ -63,6 +67,14 @@ def examine_lcd(lcd: Lcd) -> list[Finding]:
     return [Finding("LCD", True, ", ".join(facts))]
 
 
+def examine_stored_masks(lcd: Lcd, settings: Settings) -> list[Finding]:
+    try:
+        settings.lcd.require_stored_masks_fit(lcd)
+    except RigError as error:
+        return [Finding("Stored masks", False, str(error))]
+    return []
+
+
 def examine_camera(camera: Camera) -> list[Finding]:
     """Check a camera that is already open. Raises DeviceError if it does not answer."""
     info, battery = camera.info(), camera.battery_percent()
@@ -79,12 +91,16 @@ def examine_camera(camera: Camera) -> list[Finding]:
 
 def examine_lens(camera: Camera, settings: Settings) -> list[Finding]:
     """Show the figures that distances will be worked out from, once the settings give a focus."""
-    lens = settings.lens
-    if lens.focus_m is None:
+    if settings.lens.focus_m is None:
         return []
-    problem = lens.contradiction(camera.info().lens)
+    info = camera.info()
+    try:
+        settings = settings.completed(info.model, info.lens)
+    except RigError as error:
+        return [Finding("Lens", False, str(error))]
+    lens = settings.lens
     facts = f"{lens.focal_length_mm:g} mm at {lens.focus_m:g} m, on pixels of {settings.camera.pixel_um:g} um"
-    return [Finding("Lens", not problem, problem or facts)]
+    return [Finding("Lens", True, facts)]
 
 
 def examine_space(folder: Path) -> Finding:

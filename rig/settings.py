@@ -12,16 +12,20 @@ from pydantic import Field, field_validator, model_validator
 from drivers.camera.interface import Camera
 from drivers.errors import DeviceNotFound, TransientError
 from drivers.lcd import flashing
-from drivers.lcd.interface import DEFAULT_CONTRAST, DEFAULT_GREY_GAP, Lcd, Mounting
+from drivers.lcd.interface import DEFAULT_CONTRAST, DEFAULT_GREY_GAP, Lcd, Mounting, StoresMasks
 from drivers.lcd.link import pico_ports
 from drivers.lcd.serial_lcd import open_serial_lcd
 from rig.errors import RigError
 from rig.files.toml import read_model, write_model
 from rig.files.validation import validate
 from rig.folders import config_folder
+from rig.geometry import Optics
+from rig.ownership import own_rig
 from rig.record import Record, Seconds
 
 _RESTART_S = 10.0
+_PIXEL_UM = {"D5000": 5.5}
+"""By a word of the camera's model. Cameras do not report their pixel pitch."""
 UNKNOWN_MOUNTING = (
     "It is not known which way round the panel is mounted, and a wrong guess swaps near and far. Run "
     "`rig calibrate alignment`, or look at `rig lcd show` and confirm with `rig lcd set --orientation N`."
@@ -32,6 +36,7 @@ class LcdSettings(Record):
     """`port` bypasses the search. `identity` is the board's id, or the FT232H's serial number.
 
     `mounting_known` says that `orientation` and `inverted` were measured or checked by eye.
+    `stored_mounting` is the one under which masks were last stored on the board.
     """
 
     driver: Literal["serial", "ft232h"] = "serial"
@@ -42,6 +47,7 @@ class LcdSettings(Record):
     orientation: int = Field(0, ge=0, le=7)
     inverted: bool = False
     mounting_known: bool = False
+    stored_mounting: Mounting | None = None
     settle_s: Seconds = Field(1.0, ge=0, le=60)
 
     @property
@@ -51,6 +57,20 @@ class LcdSettings(Record):
     def require_mounting(self) -> None:
         if not self.mounting_known:
             raise RigError(UNKNOWN_MOUNTING)
+
+    @property
+    def remounted(self) -> bool:
+        """Any masks that are still on the board were drawn for another mounting."""
+        return self.stored_mounting not in (None, self.mounting)
+
+    def require_stored_masks_fit(self, lcd: Lcd) -> None:
+        """The board's buttons know nothing of mountings, so they would show such masks turned."""
+        if self.remounted and isinstance(lcd, StoresMasks) and lcd.stored_masks():
+            raise RigError(
+                f"The masks on the board were stored for {self.stored_mounting}, and would be wrong with "
+                f"{self.mounting}. Remove them with `rig lcd delete --all`, set or calibrate the mounting, "
+                "and store them again."
+            )
 
     @field_validator("identity")
     @classmethod
@@ -65,7 +85,7 @@ class CameraSettings(Record):
     model: str | None = None
     port: str | None = None
     folder: Path | None = None
-    pixel_um: float = Field(5.5, ge=0.5, le=100)
+    pixel_um: float | None = Field(None, ge=0.5, le=100)
 
     @model_validator(mode="after")
     def _folder_is_named(self) -> Self:
@@ -79,24 +99,14 @@ class CameraSettings(Record):
 class LensSettings(Record):
     """`focus_m` is the distance from the lens to the plane in focus, if known."""
 
-    focal_length_mm: float = Field(50.0, ge=1, le=5000)
+    focal_length_mm: float | None = Field(None, ge=1, le=5000)
     focus_m: float | None = Field(None, gt=0)
-
-    def contradiction(self, lens_name: str) -> str | None:
-        """Object to a focal length left at its default, if the name that the camera gives rules it out."""
-        named = re.search(r"(\d+(?:\.\d+)?)(?:\s*-\s*(\d+))?\s*mm", lens_name)
-        if named is None or self.focal_length_mm != LensSettings().focal_length_mm:
-            return None
-        if float(named[1]) <= self.focal_length_mm <= float(named[2] or named[1]):
-            return None
-        return (
-            f"The lens is {lens_name}, but distances would be worked out for {self.focal_length_mm:g} mm; "
-            "set lens.focal_length_mm in the settings."
-        )
 
     @model_validator(mode="after")
     def _focus_is_reachable(self) -> Self:
-        if self.focus_m is not None and self.focus_m * 1000 <= self.focal_length_mm:
+        if self.focus_m is not None and self.focus_m * 1000 <= (
+            self.focal_length_mm or Optics().focal_length_mm
+        ):
             raise ValueError("focus_m is within the focal length, where no lens can focus; give metres")
         return self
 
@@ -122,6 +132,24 @@ class Settings(Record):
         merged = {name: {**current.get(name, {}), **values} for name, values in tables.items()}
         return validate(Settings, current | merged, "Settings")
 
+    def completed(self, camera_name: str = "", lens_name: str = "") -> "Settings":
+        """Take a missing focal length or pixel pitch from the equipment's names, or else refuse."""
+        prime = re.search(r"(?<![\d.-])(?<!- )([1-9]\d*(?:\.\d+)?) ?mm(?! ?-)", lens_name)
+        focal_length_mm = self.lens.focal_length_mm or (float(prime[1]) if prime else None)
+        pitches_um = (_PIXEL_UM[word] for word in camera_name.split() if word in _PIXEL_UM)
+        pixel_um = self.camera.pixel_um or next(pitches_um, None)
+        unknown = {}
+        if not focal_length_mm:
+            unknown["lens.focal_length_mm"] = f"the focal length of the {lens_name or 'lens'}"
+        if not pixel_um:
+            unknown["camera.pixel_um"] = "the camera's pixel pitch"
+        if unknown:
+            raise RigError(
+                f"Distances and blurs depend on {' and '.join(unknown.values())}; "
+                f"set {' and '.join(unknown)} in the settings."
+            )
+        return self.changed(lens={"focal_length_mm": focal_length_mm}, camera={"pixel_um": pixel_um})
+
 
 def settings_path() -> Path:
     return config_folder() / "settings.toml"
@@ -137,6 +165,19 @@ def save_settings(settings: Settings) -> None:
     write_model(settings_path(), settings)
 
 
+def change_lcd(**changes: object) -> Settings:
+    """Save changes to the panel's settings. The board is opened only if they could spoil its masks."""
+    before = load_settings()
+    settings = before.changed(lcd=changes)
+    if settings.lcd.remounted and settings.lcd.mounting != before.lcd.mounting:
+        with own_rig(), closing(find_lcd(settings)) as lcd:
+            settings.lcd.require_stored_masks_fit(lcd)
+        settings = settings.changed(lcd={"stored_mounting": None})
+    if settings != before:
+        save_settings(settings)
+    return settings
+
+
 def adopt_lcd(settings: Settings, port: str | None = None) -> Settings:
     """Find the one panel attached, or the one on `port`, and save its identity in place of any other."""
     with closing(find_lcd(settings.changed(lcd={"port": port, "identity": None}))) as lcd:
@@ -144,7 +185,7 @@ def adopt_lcd(settings: Settings, port: str | None = None) -> Settings:
     # A Pico is found again by its identity, whatever its port is called next time.
     adopted = settings.changed(lcd={"port": None if port in pico_ports() else port, "identity": identity})
     if settings.lcd.identity not in (None, identity):  # another unit may be mounted another way round
-        adopted = adopted.changed(lcd={"mounting_known": False})
+        adopted = adopted.changed(lcd={"mounting_known": False, "stored_mounting": None})
     save_settings(adopted)
     return adopted
 

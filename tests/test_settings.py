@@ -13,7 +13,7 @@ def write(text):
 def test_without_a_file_everything_has_its_default():
     settings = load_settings()
     assert (settings.lcd.contrast, settings.lcd.settle_s, settings.lcd.mounting) == (95, 1.0, Mounting())
-    assert (settings.lens.focal_length_mm, settings.lens.focus_m) == (50, None)
+    assert (settings.lens.focal_length_mm, settings.lens.focus_m) == (None, None)
     assert not settings_path().exists()
 
 
@@ -32,11 +32,23 @@ def test_another_driver_forgets_the_panel():
     assert known.changed(lcd={"driver": "ft232h"}) == Settings().changed(lcd={"driver": "ft232h"})
 
 
-def test_a_default_focal_length_must_fit_the_lens_s_name():
-    lens = Settings().lens
-    assert not any(map(lens.contradiction, ("", "Unknown value 0012", "EF50mm f/1.8 II", "18-55 mm")))
-    assert all(map(lens.contradiction, ("AF Nikkor 85mm f/1.8D", "EF70-200mm f/4L")))
-    assert not lens.model_copy(update={"focal_length_mm": 84.2}).contradiction("AF Nikkor 85mm f/1.8D")
+@pytest.mark.parametrize(
+    "lens", ["", "Unknown value 0012", "18-55 mm", "EF70-200mm f/4L", "18 - 55mm", "18mm-55mm", "0mm"]
+)
+def test_a_zoom_or_a_nameless_lens_needs_its_focal_length(lens):
+    with pytest.raises(RigError, match=r"set lens\.focal_length_mm in"):
+        Settings().completed("D5000", lens)
+    assert (
+        Settings().changed(lens={"focal_length_mm": 35}).completed("D5000", lens).lens.focal_length_mm == 35
+    )
+
+
+def test_a_prime_lens_and_a_known_body_need_no_settings():
+    for lens, length_mm in {"EF50mm f/1.8 II": 50, "AF-S 85mm f/1.8G": 85, "10.5 mm": 10.5}.items():
+        found = Settings().completed("Nikon DSC D5000 (PTP mode)", lens)
+        assert (found.lens.focal_length_mm, found.camera.pixel_um) == (length_mm, 5.5)
+    with pytest.raises(RigError, match=r"set camera\.pixel_um in"):
+        Settings().completed("Nikon DSC D750", "50 mm")
 
 
 def test_a_file_as_a_person_types_it():

@@ -121,7 +121,12 @@ class BoardPanel(QWidget):
             bench.change_panel(**values, mounting_known=known)
             bench.panel.show(panel_pattern("f", bench.panel.mounting.shape))
 
-        self._desk.station.run(_ADJUSTING, mount)
+        def refused(error: Exception) -> None:
+            self._settings_shown = None
+            self._desk.refuse(error)
+            self.refresh()
+
+        self._desk.station.run(_ADJUSTING, mount, failed=refused)
 
     def _show_pattern(self) -> None:
         name = self.pattern.value()
@@ -140,7 +145,20 @@ class BoardPanel(QWidget):
 
     def _show_stored(self) -> None:
         name = self.stored.selectedItems()[0].text()
-        self._on_board("Showing a stored mask", lambda _, board: board.show_stored(name))
+
+        def show(bench: Bench, board: StoresMasks) -> None:
+            bench.settings.lcd.require_stored_masks_fit(bench.panel)
+            board.show_stored(name)
+
+        self._on_board("Showing a stored mask", show)
+
+    def _store(self, title: str, work: Callable[[Bench, StoresMasks], Any]) -> None:
+        def store(bench: Bench, board: StoresMasks) -> None:
+            bench.settings.lcd.require_stored_masks_fit(bench.panel)
+            bench.change_panel(stored_mounting=bench.panel.mounting)
+            work(bench, board)
+
+        self._on_board(title, store)
 
     def _delete_stored(self) -> None:
         names = [item.text() for item in self.stored.selectedItems()]
@@ -156,7 +174,7 @@ class BoardPanel(QWidget):
         name, (masks, index) = self.name.value(), self._selection()
         taken = self.stored.findItems(name, Qt.MatchFlag.MatchExactly)
         if not taken or dialogs.confirm(self, "Replace a mask", f"Replace the board's mask {name}?"):
-            self._on_board(
+            self._store(
                 "Storing a mask",
                 lambda bench, board: board.store_mask(name, mask_bitmap(bench, masks, index)),
             )
@@ -168,4 +186,4 @@ class BoardPanel(QWidget):
             bench.settings.lcd.require_mounting()
             store_set(board, name, masks, bench.panel.mounting.shape, bench.conditions().pupil_px, False)
 
-        self._on_board("Storing a set", store)
+        self._store("Storing a set", store)

@@ -30,8 +30,9 @@ from rig.settings import load_settings
 from rig.store.session import Session
 
 _FILES = ("folder", "masks", "opaque", "flat_clear", "flat_opaque")
+_CHOICES = ("grid_flat", "curve", "bayer", "cell_px", "scale_exposures")
 _SHOWN = {
-    "shots": (*_FILES, "curve", "bayer", "cell_px", "scale_exposures"),
+    "shots": (*_FILES, *_CHOICES),
     "views": ("folder", "curve", "mirror"),
 }
 _MOSAICS: dict[str | None, str] = {
@@ -84,6 +85,7 @@ class ImportDialog(QDialog):
             flat_opaque=path(
                 "Opaque flat", dialogs.ask_file, "Optional", "The card through the opaque panel."
             ),
+            grid_flat=("", Tick("Flat shows the grid alone"), "The rest of the panel was opaque for it."),
             curve=curve_field(),
             bayer=("Mosaic", Choice(_MOSAICS), "The Bayer pattern of one-channel pictures."),
             cell_px=(
@@ -210,8 +212,8 @@ class ImportDialog(QDialog):
                     "Metres also need the focus distance. Enter it on the Rig page, "
                     "or leave the cell size unknown."
                 )
-            options = {key: values[key] for key in ("curve", "bayer", "cell_px", "scale_exposures")}
-            optics = assumed_optics(settings) if values["cell_px"] else None
+            options = {key: values[key] for key in _CHOICES}
+            optics = assumed_optics(settings.completed()) if values["cell_px"] else None
             return import_pictures(pairing, output, optics=optics, progress=progress, **options)
 
         def failed(error: Exception) -> None:

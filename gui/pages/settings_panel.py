@@ -34,8 +34,8 @@ class SettingsPanel(QWidget):
         self.form = Form(
             focal_length_mm=(
                 "Focal length",
-                Number(50, 1, 5000, "mm", 1),
-                "The lens's focal length, in millimetres.",
+                Number(0, 0, 5000, "mm", 1, blank="Unknown"),
+                "In millimetres. Needed for a zoom, or a lens that the camera does not name.",
             ),
             focus_m=(
                 "Focused at",
@@ -44,8 +44,8 @@ class SettingsPanel(QWidget):
             ),
             pixel_um=(
                 "Pixel pitch",
-                Number(5.5, 0.5, 100, "µm", 2, 0.1),
-                "The sensor's pixel pitch, in micrometres.",
+                Number(0, 0, 100, "µm", 2, 0.5, "Unknown"),
+                "In micrometres. Needed for any camera but a Nikon D5000 on USB.",
             ),
             mains_hz=(
                 "Mains",

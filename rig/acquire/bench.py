@@ -60,9 +60,8 @@ class Bench:
         """The lens's geometry, or None until the settings give its focus distance."""
         if self.settings.lens.focus_m is None:
             return None
-        if contradiction := self.settings.lens.contradiction(self.camera.info().lens):
-            raise RigError(contradiction)
-        return assumed_optics(self.settings, self.camera.exposure().f_number)
+        info = self.camera.info()
+        return assumed_optics(self.settings.completed(info.model, info.lens), self.camera.exposure().f_number)
 
     def conditions(self, lamp: str = "") -> Conditions:
         """Describe the rig as it stands."""
@@ -89,12 +88,18 @@ class Bench:
         found: dict[str, object] = record.model_dump(include={"contrast", "settle_s"}, exclude_none=True)
         if record.alignment:
             found |= {**vars(record.alignment.mounting), "mounting_known": True}
-        if found and record.cure is None:
-            self.change_panel(**found)
+        if not found or record.cure:
+            return
+        if record.alignment and record.alignment.mounting != self.settings.lcd.mounting:
+            self.change_panel(mounting_known=False)  # which stands if stored masks refuse the new one
+        self.change_panel(**found)
 
     def change_panel(self, **lcd_settings: object) -> None:
         """Change the panel's settings now and, on a real rig, in the user's settings file."""
-        self.settings = self.settings.changed(lcd=lcd_settings)
+        settings = self.settings.changed(lcd=lcd_settings)
+        if settings.lcd.mounting != self.settings.lcd.mounting:
+            settings.lcd.require_stored_masks_fit(self.panel)
+        self.settings = settings
         if self.simulator is None:
             save_settings(load_settings().changed(lcd=lcd_settings))
         self.panel.mounting = self.settings.lcd.mounting

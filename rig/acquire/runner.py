@@ -43,14 +43,15 @@ def run(
     """Carry out a plan into a new session. Whatever stops it, `resume` can finish it."""
     plan = plan.resolved(Path())
     expected = _checked_forecast(bench, plan, callbacks or {})
-    simulator = bench.simulator and bench.simulator.config.model_dump(mode="json", exclude={"faults"})
     banks = {path: Path(f"bank-{number}.npz") for number, path in enumerate(plan.banks, 1)}
     for path in banks:
         load_bank(path)  # refused now, not after the first hour's shots
     plan = plan.with_banks(banks.__getitem__)
     described = plan.model_dump(mode="json", exclude_none=True)
-    manifest = {"name": plan.name, "note": plan.note, "simulator": simulator, "plan": described}
+    manifest = {"name": plan.name, "note": plan.note, "plan": described}
     with Session.building(folder, status="running", **manifest) as session:
+        if bench.simulator:
+            bench.simulator.keep_in(session)
         for path, copy in banks.items():
             write_bytes(session.folder / copy, path.read_bytes())
         session.log(f"Started: {expected}")
@@ -140,6 +141,7 @@ def _checked_forecast(bench: Bench, plan: Plan, callbacks: Callbacks, steps_done
         bench.settings.lcd.require_mounting()
     if problems := bench.camera.problems():
         raise RigError(" ".join(problems))
+    bench.optics  # noqa: B018 (refuses a lens or a sensor of unknown size)
     return expected
 
 

@@ -7,7 +7,7 @@ from drivers.camera.interface import CameraInfo, Exposure
 from drivers.errors import DeviceError
 from drivers.lcd.interface import StoresMasks
 from rig.acquire.bench import Bench
-from rig.doctor import Finding, examine_camera, examine_lcd, examine_lens
+from rig.doctor import Finding, examine_camera, examine_lcd, examine_lens, examine_stored_masks
 from rig.masks.grid import Grid
 from rig.settings import UNKNOWN_MOUNTING, Settings, load_settings, save_settings
 from rig.store.calibrations import DEPENDS_ON, CalibrationRecord, Library
@@ -44,7 +44,7 @@ def read_status(bench: Bench, grid: Grid, lamp: str = "") -> RigStatus:
     stored = info = exposure = conditions = None
     try:
         if bench.lcd:
-            findings += examine_lcd(bench.lcd)
+            findings += examine_lcd(bench.lcd) + examine_stored_masks(bench.lcd, bench.settings)
             if not bench.settings.lcd.mounting_known:
                 findings.append(Finding("Mounting", False, UNKNOWN_MOUNTING))
         if isinstance(bench.lcd, StoresMasks):

@@ -135,8 +135,11 @@ class SetTaker:
         for calibration in used.values():
             self.session.calibrations.keep(calibration)
         notes = [change for _, change in found.values() if change]
-        flat = used.get("flat")
+        flat, optics = used.get("flat"), record.optics
+        if optics and shots[0].f_number:  # A camera that cannot be asked still writes it in its files.
+            optics = optics.model_copy(update={"f_number": shots[0].f_number})
         self.shot_set.update(
+            optics=optics,
             conditions=conditions,
             calibrations=tuple(calibration.record.name for calibration in used.values()),
             response=flat.record.flat.response if flat and flat.record.flat else self._own_response(shots),

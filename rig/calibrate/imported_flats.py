@@ -4,6 +4,7 @@ import numpy as np
 
 from rig.arrays import Floats
 from rig.errors import RigError
+from rig.geometry import Optics
 
 WHOLE_PANEL = (
     "The clear flat passes {:.1f} times the light of the grid, so it was shot through the whole panel. "
@@ -12,6 +13,8 @@ WHOLE_PANEL = (
 _EXCESS_RANGE = (1.5, 12)  # An f/2.8 to f/1.2 pupil over the usual grid.
 _LEAST_CORRELATION = 0.9
 _LEAST_BLOCKS = 16
+_HIGHLIGHT_PERCENTILE = 99
+_LEAST_EXCESS_AT_F1 = 9.5  # A 50 mm lens over the usual grid and its leak; about 3 at f/1.8.
 
 
 def refine(
@@ -29,6 +32,24 @@ def refine(
     if excess:  # The whole pupil is vignetted far more than the grid is.
         light = np.broadcast_to(light.mean(axis=(0, 1)) / excess, light.shape)
     return matrix, (light / cells)[np.newaxis]
+
+
+def require_grid_flat(scene: Floats, card: Floats, f_number: float | None) -> None:
+    """Refuse flats that may show the whole panel, when no opaque frame of the scene can tell.
+
+    Both are block means under the average mask, NaN where clipped. A matte scene is no brighter than the
+    card, so highlights that come near it leave no room for the extra light of a whole panel.
+    """
+    known = np.isfinite(scene + card) & (card > 0)
+    if not known.any():
+        return  # Such flats are refused for their own fault.
+    least_excess = max(_EXCESS_RANGE[0], _LEAST_EXCESS_AT_F1 / (f_number or Optics().f_number) ** 2)
+    if np.percentile(scene[known] / card[known], _HIGHLIGHT_PERCENTILE) * least_excess < 1:
+        raise RigError(
+            "The clear flat is much brighter than the scene, so it may have been shot through the whole "
+            "panel, which would darken the views. Give the scene through the opaque panel "
+            "with --opaque, or pass --grid-flat if only the grid was clear."
+        )
 
 
 def whole_panel_excess(scene_grid: Floats, scene_leak: Floats, card_leak_share: float) -> float | None:

@@ -97,7 +97,10 @@ def predict(
     from rig.masks.wave import predict_banks
 
     require_new(output)
-    masks, rig = read_codes(codes, cell_px), judged_rig(nominal, sim, focus_m, needs_focus=True)
+    masks, rig = (
+        read_codes(codes, cell_px),
+        judged_rig(nominal, sim, focus_m, needs_focus=True, needs_lens=True),
+    )
     with progress_bar() as progress:
         banks = predict_banks(masks, rig, read_depths(depths), progress)
     for bank, path in zip(banks, save_banks(banks, output), strict=True):

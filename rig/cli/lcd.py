@@ -41,6 +41,17 @@ def _board(lcd: "Lcd") -> "StoresMasks":
     return lcd
 
 
+def _fitting_board(lcd: "Lcd", *, storing: bool = False) -> "StoresMasks":
+    """Return the board if its masks suit the mounting, and note that mounting before more are stored."""
+    from rig.settings import change_lcd, load_settings
+
+    board = _board(lcd)
+    load_settings().lcd.require_stored_masks_fit(lcd)
+    if storing:
+        change_lcd(stored_mounting=lcd.mounting)
+    return board
+
+
 @group.command()
 def flash(port: Port = None, replace: Replace = False) -> None:
     """Install the firmware on a Pico that runs MicroPython, and remember it. Stored masks are kept."""
@@ -74,7 +85,7 @@ def set_(
 ) -> None:
     """Change the panel's settings and print them. They apply from the next mask shown."""
     from rig.files.toml import model_text
-    from rig.settings import load_settings, save_settings
+    from rig.settings import change_lcd
 
     given = {
         "driver": driver,
@@ -85,10 +96,7 @@ def set_(
         "inverted": inverted,
         "settle_s": settle,
     }
-    before = load_settings()
-    settings = before.changed(lcd={key: value for key, value in given.items() if value is not None})
-    if settings != before:
-        save_settings(settings)
+    settings = change_lcd(**{key: value for key, value in given.items() if value is not None})
     print(model_text(settings.lcd), end="")
 
 
@@ -125,7 +133,7 @@ def store(name: Name, pattern: Pattern, replace: Replace = False) -> None:
     with _panel() as lcd:
         if name in _board(lcd).stored_masks() and not replace:
             raise RigError(f"The board already has a mask named {name}; pick another name, or use --replace.")
-        _board(lcd).store_mask(name, panel_pattern(pattern, lcd.mounting.shape))
+        _fitting_board(lcd, storing=True).store_mask(name, panel_pattern(pattern, lcd.mounting.shape))
     print(f"Stored {name} and read it back.")
 
 
@@ -145,7 +153,8 @@ def store_set(
     mask_set = load_mask_set(masks)
     with _panel() as lcd:
         pupil_px = Library.of_user(simulated=False).pupil_px(lcd.identity, lcd.mounting)
-        names = panel_patterns.store_set(_board(lcd), name, mask_set, lcd.mounting.shape, pupil_px, replace)
+        board = _fitting_board(lcd, storing=True)
+        names = panel_patterns.store_set(board, name, mask_set, lcd.mounting.shape, pupil_px, replace)
     print(f"Stored {names[0]} (opaque), then {names[1]} to {names[-1]}, and read them back.")
 
 
@@ -160,7 +169,7 @@ def list_() -> None:
 def recall(name: Name) -> None:
     """Show a stored mask."""
     with _panel() as lcd:
-        _board(lcd).show_stored(name)
+        _fitting_board(lcd).show_stored(name)
 
 
 @group.command()
@@ -171,11 +180,17 @@ def read(name: Name, output: Annotated[Path, typer.Option("-o", "--output", help
 
     require_new(output)
     with _panel(as_found=True) as lcd:
-        write_mask_picture(output, _board(lcd).read_mask(name) / CLEAR)
+        write_mask_picture(output, _fitting_board(lcd).read_mask(name) / CLEAR)
 
 
 @group.command()
-def delete(name: Name) -> None:
-    """Delete a stored mask."""
+def delete(
+    names: Annotated[list[str] | None, typer.Argument(help="As `rig lcd list` gives them.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every mask on the board.")] = False,
+) -> None:
+    """Delete stored masks."""
+    if bool(names) == every:
+        raise RigError("Name the masks to delete, or pass --all alone.")
     with _panel(as_found=True) as lcd:
-        _board(lcd).delete_mask(name)
+        for name in names or _board(lcd).stored_masks():
+            _board(lcd).delete_mask(name)

@@ -106,12 +106,10 @@ def optimise(
     _print_set_score(masks, rig)
 
 
-def judged_rig(
-    nominal: bool, sim: bool, focus_m: float | None = None, needs_focus: bool = False
-) -> "RigModel":
+def judged_rig(nominal: bool, sim: bool, focus_m: float | None = None, **needs: bool) -> "RigModel":
     from rig.masks.present import present_rig
 
-    rig, source = present_rig(nominal=nominal, simulated=sim, focus_m=focus_m, needs_focus=needs_focus)
+    rig, source = present_rig(nominal=nominal, simulated=sim, focus_m=focus_m, **needs)
     print(source)
     return rig
 

@@ -31,6 +31,9 @@ def import_folder(
     opaque: Annotated[Path | None, typer.Option(help="The scene through the opaque panel.")] = None,
     flat_clear: Annotated[Path | None, typer.Option(help="A white card through the clear grid.")] = None,
     flat_opaque: Annotated[Path | None, typer.Option(help="The card through the opaque panel.")] = None,
+    grid_flat: Annotated[
+        bool, typer.Option("--grid-flat", help="Vouch that only the grid was clear for --flat-clear.")
+    ] = False,
     linear: Linear = False,
     srgb: Srgb = False,
     bayer: Bayer = None,
@@ -66,6 +69,7 @@ def import_folder(
             curve=chosen_curve(linear, srgb),
             bayer=bayer,
             scale_exposures=scale_exposures,
+            grid_flat=grid_flat,
             cell_px=cell_px,
             optics=optics,
             progress=progress,

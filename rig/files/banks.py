@@ -41,7 +41,10 @@ def load_bank(path: Path) -> PsfBank:
         except RigError as error:
             raise RigError(f"{path}: {error}") from None
         except _DAMAGE as error:
-            raise RigError(f"{path} is damaged or is not an .npz archive; save the bank again.") from error
+            raise RigError(
+                f"{path} is damaged or is not an .npz archive. "
+                "Save the bank with numpy.savez(path, kernels=..., depths_m=...)."
+            ) from error
 
 
 def save_bank(bank: PsfBank, path: Path) -> None:

@@ -59,6 +59,12 @@ def read_views(folder: Path, curve: Curve | None = None, progress: Progress = UN
     return ViewFolder(views, np.array(stored), sidecar.description, sidecar.baseline_ratio)
 
 
+def view_files(folder: Path) -> list[Path]:
+    """List every file that `read_views` may open."""
+    beside = (HCI_PARAMETERS, VALID_FILE, sidecar_name("hci"), sidecar_name("png"))
+    return list_pictures(folder) + [folder / name for name in beside if (folder / name).exists()]
+
+
 def _restore_units(views: Floats, encoding: Encoding) -> None:
     views *= (encoding.white / np.array(encoding.gains[: views.shape[-1]])).astype(np.float32)
 

@@ -9,9 +9,17 @@ from rig.store.calibrations import Library
 
 
 def present_rig(
-    *, nominal: bool = False, simulated: bool = False, focus_m: float | None = None, needs_focus: bool = False
+    *,
+    nominal: bool = False,
+    simulated: bool = False,
+    focus_m: float | None = None,
+    needs_focus: bool = False,
+    needs_lens: bool = False,
 ) -> tuple[RigModel, str]:
-    """Return the rig to judge masks for, and a line that says which of its figures are measured."""
+    """Return the rig to judge masks for, and a line that says which of its figures are measured.
+
+    With `needs_lens`, a real rig's focal length and pixel pitch must be known, and are never nominal.
+    """
     library = Library.of_user(simulated=simulated)
     flat = None if nominal else next(library.passed("flat"), None)
     sensor = None if nominal else next(library.passed("sensor"), None)
@@ -22,6 +30,12 @@ def present_rig(
         raise RigError(
             "Blur depends on the focus distance; set lens.focus_m in the settings, or pass --focus-m."
         )
+    names = (flat.conditions.camera, flat.conditions.lens) if flat else ()
+    try:
+        settings = settings.completed(*names)
+    except RigError:
+        if needs_lens and not (nominal or simulated):
+            raise
     optics = assumed_optics(settings, flat.conditions.f_number if flat else None)
     panel = flat.flat.response if flat and flat.flat else PanelResponse()
     noise = sensor.noise if sensor and sensor.noise else SensorNoise()

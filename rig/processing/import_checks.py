@@ -10,7 +10,7 @@ import numpy as np
 
 from rig.arrays import Floats
 from rig.calibrate.blocks import block_means, colour_blocks
-from rig.calibrate.imported_flats import whole_panel_excess
+from rig.calibrate.imported_flats import require_grid_flat, whole_panel_excess
 from rig.errors import RigError
 from rig.files.containers import picture_format
 from rig.files.listing import printable_name
@@ -20,12 +20,15 @@ from rig.store.records import Role, Shot
 from rig.units import format_seconds
 
 _SAME_SETTING = 0.005
-_BLOCKS_ACROSS = 12
+_BLOCKS_ACROSS, _DETAIL_ACROSS = 12, 64
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """What is kept of a picture once it has been read. `green` is its block means, NaN where it clips."""
+    """What is kept of a picture once it has been read.
+
+    `green` and `detail` are its means over large and small blocks, NaN where it clips.
+    """
 
     path: Path
     shot: Shot
@@ -33,6 +36,7 @@ class Frame:
     fingerprint: bytes | None
     mean: float
     green: Floats
+    detail: Floats
 
 
 def named_pattern(bayer: str | None) -> str | None:
@@ -57,7 +61,8 @@ def inspect_frame(path: Path, role: Role, mask: int | None, curve: Curve | None,
         f"{picture.shape[1]} x {picture.shape[0]} {colours}",
         None if featureless else hashlib.sha256(picture.pixels.data).digest(),
         float(picture.pixels.mean()),
-        _green_blocks(picture),
+        _green_blocks(picture, _BLOCKS_ACROSS),
+        _green_blocks(picture, _DETAIL_ACROSS),
     )
 
 
@@ -71,23 +76,31 @@ def check_frames(frames: list[Frame], scale_exposures: bool) -> dict[Frame, floa
 
 
 def flat_excess(frames: list[Frame], gains: dict[Frame, float], masks: Floats) -> float | None:
-    """Tell from the scene's opaque frame whether the clear flat was shot through the whole panel."""
+    """Tell from the scene whether the clear flat was shot through the whole panel."""
     last = {frame.shot.role: frame for frame in frames}
     if "opaque" not in last:
+        lit = [frame for frame in frames if frame.shot.role == "mask"]
+        scene = np.mean([frame.detail / gains[frame] for frame in lit], axis=0)
+        cards = (last[role] for role in ("flat-clear", "flat-opaque"))
+        clear, dark = (card.detail * frames[0].shot.exposure_over(card.shot) for card in cards)
+        card = np.where(clear > dark, dark + masks.mean() * (clear - dark), np.nan)
+        require_grid_flat(scene, card, last["flat-clear"].shot.f_number)
         return None
     leak = last["opaque"].green / gains[last["opaque"]]
-    lit = np.sum([frame.green / gains[frame] - leak for frame in frames if frame.shot.role == "mask"], axis=0)
+    light = np.sum(
+        [frame.green / gains[frame] - leak for frame in frames if frame.shot.role == "mask"], axis=0
+    )
     clear, opaque = last["flat-clear"], last["flat-opaque"]
     card_leak = opaque.green * clear.shot.exposure_over(opaque.shot)
     card_light = float(np.nansum(clear.green - card_leak))
     share = float(np.nansum(card_leak)) / card_light if card_light > 0 else 0
-    return whole_panel_excess(lit * masks[0].size / masks.sum(), leak, share)
+    return whole_panel_excess(light * masks[0].size / masks.sum(), leak, share)
 
 
-def _green_blocks(picture: Picture) -> Floats:
+def _green_blocks(picture: Picture, across: int) -> Floats:
     step = min(picture.shape) // 256 | 1  # An odd step keeps a mosaic's pattern.
     few = replace(picture, pixels=picture.pixels[::step, ::step], clipped=picture.clipped[::step, ::step])
-    blocks = colour_blocks(few, _BLOCKS_ACROSS)
+    blocks = colour_blocks(few, across)
     clipped = block_means(np.asarray(few.clipped.any(axis=-1), np.float32), (len(blocks), blocks.shape[1]))
     return np.where(clipped > 0, np.nan, blocks[..., blocks.shape[2] // 2])
 

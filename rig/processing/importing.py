@@ -26,6 +26,7 @@ def import_pictures(
     curve: Curve | None = None,
     bayer: str | None = None,
     scale_exposures: bool = False,
+    grid_flat: bool = False,
     cell_px: int | None = None,
     optics: Optics | None = None,
     progress: Progress = UNWATCHED,
@@ -36,12 +37,15 @@ def import_pictures(
         curve: how integer PNG, JPEG and TIFF codes relate to light, if their tags do not say.
         bayer: the pattern of one-channel pictures that are mosaics, or "none" if they only look so.
         scale_exposures: account for different shutter times and ISO by their marked values.
+        grid_flat: the clear flat is known to show the grid alone, with the rest of the panel opaque.
         cell_px: the side of a cell on the rig's LCD. With `optics`, it gives results in metres.
     """
     output = Path(output)
     require_vacant(output)
     if (cell_px is None) != (optics is None):
         raise RigError("Metres need both the size of a cell and the optics. Give both, or neither.")
+    if optics and (left_out := {"focal_length_mm", "focus_m", "pixel_um"} - optics.model_fields_set):
+        raise RigError(f"Metres also need {' and '.join(sorted(left_out))} in the optics.")
     entries = _entries(pairing)
     if optics and all(role != "opaque" for _, role, _ in entries):
         raise RigError(
@@ -52,7 +56,7 @@ def import_pictures(
         lambda entry: inspect_frame(*entry, curve, bayer), entries, progress.part(0, 0.6), "Checking pictures"
     )
     gains = check_frames(frames, scale_exposures)
-    excess = flat_excess(frames, gains, pairing.masks) if pairing.flat_clear else None
+    excess = flat_excess(frames, gains, pairing.masks) if pairing.flat_clear and not grid_flat else None
     rows, cols = pairing.masks.shape[1:]
     size = {
         "rows": rows,

@@ -1,5 +1,6 @@
 """A whole simulated rig, and the truth about what it sees."""
 
+import shutil
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -12,12 +13,13 @@ from drivers.emulators.board import EmulatedBoard
 from drivers.lcd.interface import Bitmap, Mounting
 from rig.acquire.bench import Bench, Request
 from rig.arrays import Floats
+from rig.atomic import replacing
 from rig.clock import Clock
 from rig.errors import RigError
 from rig.files.rgbd import read_rgbd
 from rig.files.toml import read_model
 from rig.files.validation import validate
-from rig.files.views import read_views
+from rig.files.views import read_views, view_files
 from rig.geometry import Optics
 from rig.masks.grid import Grid
 from rig.settings import Settings
@@ -28,6 +30,7 @@ from rig.simulator.glass import State
 from rig.simulator.scene import Layers, Scene, Views
 from rig.simulator.world import World
 from rig.store.calibrations import Library
+from rig.store.documents import member
 from rig.store.session import Session
 
 
@@ -52,13 +55,9 @@ class Simulator:
     """Build one from a `SimulatorConfig`, or from its fields as keywords, then drive its `bench()`."""
 
     def __init__(self, config: SimulatorConfig | None = None, **fields: Any) -> None:
-        self.config = config = config or validate(SimulatorConfig, fields, "Simulator")
-        if isinstance(config.scene, Path):
-            paths = {
-                "scene": config.scene.resolve(),
-                "depth_map": config.depth_map and config.depth_map.resolve(),
-            }
-            self.config = config = config.model_copy(update=paths)
+        config = config or validate(SimulatorConfig, fields, "Simulator")
+        paths = {key: path.resolve() for key, path in _named_paths(config).items()}
+        self.config = config = config.model_copy(update=paths)
         # Differently built rigs are different devices, so they never share a calibration.
         identity = f"simulated-{zlib.crc32(config.hardware.model_dump_json().encode()):08x}"
         self.clock = SimulatedClock(config.pace)
@@ -71,13 +70,29 @@ class Simulator:
     def load(cls, path: Path) -> "Simulator":
         """Build the rig that a TOML file describes. Files that it names are taken from beside it."""
         config = read_model(path, SimulatorConfig)
-        named = {key: path.parent / value for key, value in vars(config).items() if isinstance(value, Path)}
+        named = {key: path.parent / value for key, value in _named_paths(config).items()}
         return cls(config.model_copy(update=named))
 
     @classmethod
     def of_session(cls, session: Session) -> "Simulator":
         """Build again, without its faults, the rig that began a session."""
-        return cls(validate(SimulatorConfig, session.manifest.simulator, str(session.folder)))
+        config = validate(SimulatorConfig, session.manifest.simulator, str(session.folder))
+        paths = {key: member(session.folder, str(path)) for key, path in _named_paths(config).items()}
+        for file in paths["scene"].glob("*") if "scene" in paths else ():
+            member(session.folder, str(file.absolute()))
+        return cls(config.model_copy(update=paths))
+
+    def keep_in(self, session: Session) -> None:
+        """Record this rig in a new session, with copies of its scene's files, for `of_session`."""
+        copies = {}
+        for key, path in _named_paths(self.config).items():
+            copy = copies[key] = Path("simulator", key if path.is_dir() else key + path.suffix)
+            pairs = {file: copy / file.name for file in view_files(path)} if path.is_dir() else {path: copy}
+            for source, destination in pairs.items():
+                with replacing(session.folder / destination) as scratch:
+                    shutil.copyfile(source, scratch)
+        described = self.config.model_dump(mode="json", exclude={"faults"})
+        session.update(simulator=described | {key: copy.as_posix() for key, copy in copies.items()})
 
     def bench(self) -> Bench:
         """Return the rig, with the real LCD driver on the emulated board."""
@@ -169,6 +184,10 @@ class Simulator:
             self.board.plug()
         else:
             self.board.unplug()
+
+
+def _named_paths(config: SimulatorConfig) -> dict[str, Path]:
+    return {key: value for key, value in vars(config).items() if isinstance(value, Path)}
 
 
 def _load_scene(config: SimulatorConfig) -> Scene:

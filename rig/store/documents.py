@@ -59,7 +59,7 @@ def member(folder: Path, *names: str) -> Path:
     """Return a path in the folder, refusing a link that leads out of it."""
     path = folder.joinpath(*names)
     if not path.resolve().is_relative_to(folder.resolve()):
-        raise RigError(f"{path} leads outside {folder}. Replace the link with the file itself.")
+        raise RigError(f"{path} leads outside {folder}. Put the file itself in that folder.")
     return path
 
 

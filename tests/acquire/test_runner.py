@@ -4,11 +4,11 @@ import subprocess
 import sys
 import threading
 import time
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tifffile
 
 import rig
 from drivers.errors import DeviceError
@@ -242,10 +242,24 @@ def test_an_option_before_the_kind_of_calibration_is_not_ignored(run_rig):
     assert run_rig("calibrate", "list", "--sim").code == 0
 
 
-def test_a_lens_that_the_settings_contradict_gives_no_metres(simulated_rig, tmp_path, monkeypatch):
+def test_an_unknown_pixel_pitch_is_refused_before_anything_is_written(simulated_rig, tmp_path):
     bench = simulated_rig().bench()
-    info = replace(bench.camera.info(), lens="Nikkor 85mm f/1.8")
-    monkeypatch.setattr(bench.camera, "info", lambda: info)
-    with pytest.raises(rig.RigError, match="85"):
+    bench.settings = bench.settings.changed(camera={"pixel_um": None})
+    with pytest.raises(rig.RigError, match="pixel_um"):
         rig.run(bench, rig.Plan(steps=[QUICK]), tmp_path / "s")
-    assert bench.simulator.world.shot == 0
+    assert not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize("scene", [{"scene": "in"}, {"scene": "in/0_0.tif", "depth_map": "in/depth.npy"}])
+def test_a_simulated_session_carries_its_scene_and_reads_no_other(scene, run_rig, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    picture = np.random.default_rng(0).uniform(0.2, 0.8, (8, 10, 3)).repeat(6, 0).repeat(6, 1)
+    for place in ("0_0", "0_1", "1_0", "1_1"):
+        tifffile.imwrite(f"in/{place}.tif", picture.astype(np.float32), photometric="rgb")
+    np.save("in/depth.npy", np.full((48, 60), 0.8))
+    session = rig.run(rig.Simulator(**scene).bench(), rig.Plan(steps=[QUICK]), "s")
+    shutil.move("in", "elsewhere")
+    assert run_rig("retake", "s", 2).code == 0
+    session.update(simulator=session.manifest.simulator | {"scene": "../elsewhere"})
+    assert "leads outside" in run_rig("retake", "s", 3).err

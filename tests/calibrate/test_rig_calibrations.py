@@ -38,6 +38,15 @@ def test_a_calibrated_white_card_comes_out_as_one_in_every_view(simulated_rig, t
     assert session.calibrations.records() == [record]
 
 
+def test_an_alignment_does_not_strand_the_masks_on_the_board(simulated_rig):
+    bench = simulated_rig(shape=(64, 80), hardware={"orientation": 2}).bench()
+    bench.change_panel(mounting_known=True, stored_mounting=bench.lcd.mounting)
+    bench.lcd.store_mask("old", np.zeros(bench.lcd.mounting.shape, np.uint8))
+    with pytest.raises(rig.RigError, match="delete --all"):
+        rig.run_calibration(bench, "alignment")
+    assert not bench.settings.lcd.mounting_known
+
+
 def test_a_capture_under_other_settings_says_what_changed(simulated_rig, tmp_path):
     bench = simulated_rig(shape=(48, 64)).bench()
     rig.run_calibration(bench, grid="2x2")

@@ -49,6 +49,8 @@ def test_doctor_names_each_problem_and_changes_nothing(run_rig, board, body):
     assert "rig calibrate alignment" in run_rig("doctor").out
     run_rig("lcd", "set", "--orientation", 0)
     save_settings(load_settings().changed(lens={"focus_m": 2}))
+    assert "set lens.focal_length_mm" in run_rig("doctor").out
+    save_settings(load_settings().changed(lens={"focal_length_mm": 50}))
     ready = run_rig("doctor")
     assert ready.code == 0 and "50 mm at 2 m, on pixels of 5.5 um" in ready.out
     assert "panel e661, contrast 95, firmware 1.0" in ready.out
@@ -138,6 +140,18 @@ def test_a_drawing_goes_to_the_board_and_back(run_rig, board, tmp_path):
     Image.new("L", (161, 10)).save(drawing)
     assert "161 x 10 pixels" in run_rig("lcd", "show", drawing).err
     assert "neither a picture file" in run_rig("lcd", "show", "absent.png").err
+
+
+def test_stored_masks_never_outlive_their_mounting(run_rig, board):
+    run_rig("lcd", "store", "mine", "f")
+    assert "delete --all" in run_rig("lcd", "set", "--orientation", 2).err
+    assert load_settings().lcd.orientation == 0
+    save_settings(load_settings().changed(lcd={"inverted": True}))  # as in an editor
+    for command in (("recall", "mine"), ("store", "other", "f")):
+        assert "delete --all" in run_rig("lcd", *command).err
+    assert run_rig("lcd", "delete").code == 1 and board.flash.files
+    run_rig("lcd", "delete", "--all")
+    assert run_rig("lcd", "set", "--orientation", 2).code == 0
 
 
 def test_a_set_is_stored_in_the_order_of_its_file(run_rig, board, tmp_path):

@@ -66,7 +66,8 @@ def test_design_score_and_predict_codes(run_rig, tmp_path):
     scored = run_rig("masks", "score-codes", "codes.csv", "--scheme", "pinhole", *lens)
     assert "Worst pair" in scored.out
     assert designed.out.splitlines()[-5:] == scored.out.splitlines()[-5:]
-    assert run_rig("masks", "predict", "-o", "banks", *lens).code == 0
+    assert "camera.pixel_um" in run_rig("masks", "predict", "-o", "banks", *lens).err
+    assert run_rig("masks", "predict", "--nominal", "-o", "banks", *lens).code == 0
     assert len(list((tmp_path / "banks").glob("*.npz"))) == len(code_pair())
     assert load_bank(tmp_path / "banks/bank-2.npz").depths_m == pytest.approx([2.2, 2.383, 2.6], abs=1e-3)
 

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from PIL import Image
 
 from rig import bayer
 from rig.errors import RigError
+from rig.geometry import Optics
 from rig.processing.importing import import_pictures
 from rig.processing.pairing import pair_pictures
 from rig.store.inputs import light_field_exposures
@@ -177,12 +179,30 @@ def test_the_white_card_is_1_whether_the_flat_shows_the_grid_or_the_whole_panel(
     assert any("whole panel" in note for note in notes) == (clear_cells == 36)
 
 
+@pytest.mark.parametrize(
+    ("clear_cells", "grid_flat", "refused"), [(9, False, False), (36, False, True), (36, True, False)]
+)
+def test_without_an_opaque_frame_a_flat_must_be_shown_to_be_the_grids(
+    tmp_path, clear_cells, grid_flat, refused
+):
+    masks = save_set(tmp_path / "in")
+    flats = {"flat_clear": tmp_path / "clear.tif", "flat_opaque": tmp_path / "opaque.tif"}
+    for path, level in zip(flats.values(), (clear_cells * VIEWS.max(), 0), strict=True):
+        tifffile.imwrite(path, np.full_like(FRAMES[0], level), photometric="rgb")
+    with pytest.raises(RigError, match="--grid-flat") if refused else nullcontext():
+        import_pictures(pair_pictures(masks.parent, masks, **flats), tmp_path / "s", grid_flat=grid_flat)
+
+
 def test_metres_need_an_opaque_frame_and_a_lens_that_can_focus(tmp_path, run_rig):
     masks = save_set(tmp_path / "in")
     command = "import", masks.parent, "--masks", masks, "-o", tmp_path / "s"
     lens = "--cell-px", 10, "--focal-length-mm", 50, "--pixel-um", 5.5, "--focus-m"
     assert "--opaque" in run_rig(*command, *lens, 2).err
     assert "no lens can focus" in run_rig(*command, *lens, 0.05).err
+    with pytest.raises(RigError, match="focal_length_mm and pixel_um"):
+        import_pictures(
+            pair_pictures(masks.parent, masks), tmp_path / "s", cell_px=10, optics=Optics(focus_m=2)
+        )
 
 
 def test_a_cameras_jpegs_are_not_taken_at_their_colour_tag(tmp_path, run_rig):
