@@ -13,12 +13,14 @@ from skimage import data, restoration
 from rig.picture import Picture
 from rig.restore.deblur import deblur
 from rig.restore.deconvolve import deconvolve
+from rig.restore.operators import crop, kernel_spectrum
+from rig.restore.unseen import fill_unseen, pad_unseen
 from tests.benchmarks.harness import command, psnr, real_data, table, timed
 from tests.lightfield.experiment import central
 from tests.restore.blurring import KERNELS, blurred, shake
 
 NOISE = 0.002
-CROP_PX = 256
+CROP_PX = 224
 SIDES_PX = 512, 1620
 
 
@@ -41,16 +43,19 @@ def _picture(pixels):
 
 
 def _padded(method):
-    """The libraries' filters wrap or darken the border; a mirrored margin treats them fairly."""
-    return lambda soft, kernel: method(np.pad(soft, 40, "symmetric"), kernel).squeeze()[40:-40, 40:-40]
+    """scikit-image's filters wrap or darken the border; a mirrored margin treats them fairly."""
+    return lambda soft, kernel: method(np.pad(soft, 40, "symmetric"), kernel)[40:-40, 40:-40]
 
 
 def _bm3d(soft, kernel):
+    """It rings at a mirrored border, so it is lent ours."""
     import bm3d
 
-    # Its path for coloured noise calls this function by a name that NumPy has dropped.
+    padded, unseen = pad_unseen(soft, False, 24)
+    padded = fill_unseen(padded, unseen, abs(kernel_spectrum(kernel, padded.shape)) ** 2, 0.002, 50)
+    # It needs an axis of channels, and calls this function by a name that NumPy has dropped.
     with mock.patch.object(np, "trapz", np.trapezoid, create=True):
-        return bm3d.bm3d_deblurring(soft, NOISE, kernel)
+        return crop(bm3d.bm3d_deblurring(padded[..., None], NOISE, kernel).squeeze(), soft.shape, 24)
 
 
 def _methods(kernel_size):
@@ -69,7 +74,6 @@ def _methods(kernel_size):
         "scikit-image Richardson-Lucy, true kernel": _padded(
             lambda soft, kernel: restoration.richardson_lucy(soft.clip(0), kernel, 30)
         ),
-        "`bm3d`, true kernel": _padded(_bm3d),
     }
 
 
@@ -96,7 +100,7 @@ def bench_synthetic_blur():
     scenes = [central(photograph, CROP_PX).mean(2) / 255 for photograph in photographs]
     cases = [(*blurred(scene, kernel, NOISE), kernel) for kernel in KERNELS.values() for scene in scenes]
     rows = []
-    for name, method in _methods(None).items():
+    for name, method in {**_methods(None), "`bm3d`, true kernel and noise": _bm3d}.items():
         scores, seconds = _run(method, cases, psnr)
         rows.append([name, *scores.reshape(len(KERNELS), -1).mean(1), seconds])
     table([f"PSNR (dB), three {CROP_PX} px crops, noise {NOISE}", *KERNELS, "Seconds each"], rows)
