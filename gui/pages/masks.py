@@ -24,7 +24,6 @@ from rig.files.masksets import load_mask_set, save_mask_set
 from rig.limits import MAX_GRID_SIDE
 from rig.masks import editing
 from rig.masks.appraisal import blurs_by_depth, judge_codes
-from rig.masks.grid import Grid
 from rig.masks.light import RigModel
 from rig.masks.maskset import MaskSet
 from rig.masks.present import present_rig
@@ -223,10 +222,7 @@ class MasksPage(Page):
 
     def _save(self) -> None:
         masks = self.draft.masks
-        # A table holds neither the cells' size nor their place, so it comes first only for the usual ones.
-        usual = masks.grid.rows == masks.grid.cols <= MAX_GRID_SIDE and masks.grid == Grid.fitted(
-            *masks.grid.shape
-        )
+        usual = masks.grid.rows == masks.grid.cols <= MAX_GRID_SIDE  # as a table must be
         kinds = ["Table (*.csv)", "Pictures of the panel (*.png)"][:: 1 if usual else -1]
         if path := dialogs.ask_new_file(
             self, "Save masks", f"masks.{'csv' if usual else 'png'}", ";;".join(kinds)

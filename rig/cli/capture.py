@@ -26,7 +26,7 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The new session's 
 
 
 @commands.command()
-def demo(folder: Path) -> None:
+def demo(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
     """Calibrate, capture and process on the simulated rig, and leave pictures to look at."""
     from rig.demo import demonstrate
 
@@ -52,12 +52,12 @@ def capture(
     ] = False,
     gel: Annotated[bool, typer.Option("--gel", help="A fixed coded aperture, with no LCD.")] = False,
     shutter: Shutter = None,
-    iso: int | None = None,
+    iso: Annotated[int | None, typer.Option(help="As on the camera if left out.")] = None,
     settle: Annotated[str | None, typer.Option(help="The wait after each mask, such as 0.5s.")] = None,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Take no reference or spare shots.")] = False,
     tolerance: Annotated[float, typer.Option(help="Scales how large a fault must be to raise an alarm.")] = 1,
-    name: str = "",
-    note: str = "",
+    name: Annotated[str, typer.Option(help="A title for the report and exports.")] = "",
+    note: Annotated[str, typer.Option(help="Any text to keep with the session.")] = "",
     lamp: Lamp = "",
     sim: Sim = False,
     sim_config: SimConfig = None,
@@ -151,7 +151,10 @@ def retake(
     set_number: Annotated[int | None, typer.Option("--set", help="The last set if left out.")] = None,
     callbacks: CallbacksFile = None,
 ) -> None:
-    """Take single shots again, if the scene is unchanged. The old frames are kept."""
+    """Take single shots again, if the scene is unchanged. The old frames are kept.
+
+    An unfinished run is carried on afterwards, as by `rig resume`.
+    """
     from rig.acquire import runner
     from rig.store.session import Session
 

@@ -20,7 +20,8 @@ def depth(
         typer.Argument(metavar="IMAGE_OR_SESSION...", help="A session, or one picture for each code."),
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A session's default is its results.")
+        Path | None,
+        typer.Option("--output", "-o", help="The folder to fill; for a session, its results if left out."),
     ] = None,
     psf: Annotated[
         list[Path] | None, typer.Option(help="A PSF bank (.npz), once for each code, in order.")

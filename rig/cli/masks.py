@@ -24,7 +24,7 @@ class Kind(StrEnum):
     DEFAULT = "default"
     SCAN = "scan"
     PAPER = "paper"
-    CODE = "code"
+    SINGLE = "single"
     PAIR = "pair"
 
 
@@ -41,7 +41,7 @@ Sim = Annotated[bool, typer.Option("--sim", help="Use the simulated rig's calibr
 @group.command()
 def make(
     output: Output,
-    kind: Annotated[Kind, typer.Argument(help="code and pair are the depth codes.")] = Kind.DEFAULT,
+    kind: Annotated[Kind, typer.Argument(help="single and pair are the depth codes.")] = Kind.DEFAULT,
     grid: Annotated[str | None, typer.Option(help="Rows x columns of cells. [default: 3x3]")] = None,
     cell_px: CellPx = None,
 ) -> None:
@@ -52,8 +52,8 @@ def make(
 
     require_new(output)
     shape = parse_grid(grid or "3x3")
-    if kind in (Kind.CODE, Kind.PAIR):
-        made = codes.single_code() if kind is Kind.CODE else codes.code_pair()
+    if kind in (Kind.SINGLE, Kind.PAIR):
+        made = codes.single_code() if kind is Kind.SINGLE else codes.code_pair()
         shape, values = made.grid.shape, made.values
     elif kind is Kind.PAPER:
         shape, values = (3, 3), sets.paper_set()

@@ -27,7 +27,7 @@ def import_folder(
     masks: Annotated[
         Path, typer.Option(help="A CSV file with one row per picture, or a folder of mask pictures.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The new session's folder.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The new session's folder.")] = None,
     opaque: Annotated[Path | None, typer.Option(help="The scene through the opaque panel.")] = None,
     flat_clear: Annotated[Path | None, typer.Option(help="A white card through the clear grid.")] = None,
     flat_opaque: Annotated[Path | None, typer.Option(help="The card through the opaque panel.")] = None,
@@ -62,6 +62,8 @@ def import_folder(
         for picture, mask in zip(pairing.pictures, pairing.masks, strict=True):
             print(picture.name, " / ".join(" ".join(f"{cell:.2g}" for cell in row) for row in mask), sep="\t")
         return
+    if output is None:
+        raise RigError("Name the new session's folder with -o, or pass --dry-run.")
     with progress_bar() as progress:
         import_pictures(
             pairing,

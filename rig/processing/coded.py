@@ -30,14 +30,14 @@ class Reading:
     """How to read a scene.
 
     Attributes:
-        psf: a bank for each code; a session otherwise uses its measured banks, or predicts them.
+        psf: a bank, or one for each code; a session otherwise uses its measured banks, or predicts them.
         curve, bayer: for picture files, as in `read_picture`.
         crop: top, left, height and width.
         set_number, accept_suspect: for a session, which set, and whether to use flagged shots.
         focal_length_px: gives a point cloud its width in metres, where no session records the optics.
     """
 
-    psf: Sequence[AnyPath] = ()
+    psf: Sources = ()
     curve: Curve | None = None
     bayer: str | None = None
     crop: Sequence[int] | None = None
@@ -46,7 +46,7 @@ class Reading:
     focal_length_px: float | None = None
 
     def __post_init__(self) -> None:
-        require_at_most(len(self.psf), MAX_CODES, "Codes of one scene")
+        require_at_most(len(_paths(self.psf)), MAX_CODES, "Codes of one scene")
         if self.focal_length_px is not None and not 0 < self.focal_length_px < math.inf:
             raise RigError(f"A focal length of {self.focal_length_px} px is not possible.")
 

@@ -20,6 +20,7 @@ from rig.files.rgbd import read_rgbd
 from rig.files.toml import read_model
 from rig.files.validation import validate
 from rig.files.views import read_views, view_files
+from rig.folders import AnyPath
 from rig.geometry import Optics
 from rig.masks.grid import Grid
 from rig.settings import Settings
@@ -67,8 +68,9 @@ class Simulator:
         self.camera = SimulatedCamera(self.world, identity, self._trip_cables)
 
     @classmethod
-    def load(cls, path: Path) -> "Simulator":
+    def load(cls, path: AnyPath) -> "Simulator":
         """Build the rig that a TOML file describes. Files that it names are taken from beside it."""
+        path = Path(path)
         config = read_model(path, SimulatorConfig)
         named = {key: path.parent / value for key, value in _named_paths(config).items()}
         return cls(config.model_copy(update=named))

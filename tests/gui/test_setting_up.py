@@ -78,6 +78,9 @@ def test_sets_are_optimised_and_stored_on_the_board(simulated_window, monkeypatc
     press(page, "Store set")
     settle(window)
     assert page.board.stored.count() == 7
+    type_into(page.board.mounting["orientation"], "2")
+    settle(window)
+    assert "were stored for" in refusal(window) and page.board.mounting["orientation"].value() == 0
     page.board.stored.selectAll()
     monkeypatch.setattr(dialogs, "confirm", lambda *_: True)
     press(page, "Delete")

@@ -51,7 +51,7 @@ def coded_session(folder, pictures, **fields):
 
 
 def test_every_format_reads_back_without_what_is_unknown(files):
-    inputs = depth_inputs(files / "coded.tif", Reading(psf=[files / "3.npz"], focal_length_px=500))
+    inputs = depth_inputs(files / "coded.tif", Reading(psf=str(files / "3.npz"), focal_length_px=500))
     stored = save_depth(RESULT, inputs, out := files / "out", {})
     known = CONFIDENCE == 1
     for name, expected in {"depth": DEPTH_M, "confidence": CONFIDENCE, "all_in_focus": SCENE}.items():

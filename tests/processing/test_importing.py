@@ -56,9 +56,7 @@ def test_names_in_the_mask_file_decide_the_pairing(tmp_path, run_rig):
         f"shot{13 - row}" for row in range(9)
     ]
     before = snapshot(tmp_path)
-    assert run_rig("import", tmp_path, "--masks", masks, "-o", tmp_path / "s", "--dry-run").out.startswith(
-        "shot13.tif"
-    )
+    assert run_rig("import", tmp_path, "--masks", masks, "--dry-run").out.startswith("shot13.tif")
     assert snapshot(tmp_path) == before
     masks.write_text(masks.read_text().replace("SHOT13", "SHOT31"))
     with pytest.raises(RigError, match=r"not shot13\.tif"):
