@@ -8,7 +8,7 @@ from numba import njit
 from scipy import fft
 
 from rig.arrays import Floats, Integers
-from rig.restore.shrinkage_blocks import SIDE, load, store
+from rig.restore.shrinkage_blocks import SIDE, inner_loop, load, store
 
 # A box that is sampled without aliasing spills this far beyond its edge.
 SPILL_PX = 2
@@ -75,7 +75,7 @@ class CellBlur:
     def _blurred(self, planes: Floats, first: tuple[Floats, int], second: tuple[Floats, int]) -> Floats:
         margin = self._margin
         wrapped = np.empty((len(planes), *(side + 2 * margin for side in planes.shape[1:])), np.float32)
-        for plane, target in zip(planes, wrapped, strict=True):
+        for plane, target in zip(np.asarray(planes, np.float32), wrapped, strict=True):
             cv2.copyMakeBorder(plane, *(margin,) * 4, cv2.BORDER_WRAP, target)
         between = wrapped.copy()  # what the first pass does not reach must still be finite
         _exchange(wrapped, *first, between)
@@ -101,7 +101,7 @@ def _weights(levels: Integers, taps: Floats, stride: int) -> Floats:
     return weights
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner_loop
 def _exchange(planes: Floats, weights: Floats, stride: int, result: Floats) -> None:
     """Blur along one axis, wherever the planes reach far enough. This is its own adjoint."""
     distances, length = weights.shape

@@ -95,14 +95,14 @@ def _sensors_share(exposures: Exposures, noise: FrameNoise) -> float:
 
     def measure(window: Region) -> Floats:
         pixels, clipped = (part[:, lit] for part in exposures.read(window))
-        sites, usable = [], True
+        sites, usable = [], []
         for colour, channel, place in exposures.sites():
             blocks = _blocks(pixels[channel, :, *place])
             signal = np.maximum(blocks.mean(axis=(2, 3), keepdims=True), 0)
             whitened = blocks / np.sqrt(noise.floor[colour] + noise.slope[colour] * signal).astype(np.float32)
             sites.append(transform @ np.tensordot(mixes, whitened, 1) @ transform.T)
-            usable &= _has_noise(blocks) & ~_blocks(clipped[channel, :, *place]).any(axis=(0, 2, 3))
-        return np.stack(sites)[:, :, usable]
+            usable.append(_has_noise(blocks) & ~_blocks(clipped[channel, :, *place]).any(axis=(0, 2, 3)))
+        return np.stack(sites)[:, :, np.all(usable, axis=0)]
 
     blocks = np.concatenate(in_parallel(measure, sample_windows(exposures.shape)), axis=2)
     busyness = (blocks[:, : 1 + len(mixes) // 4][..., _COARSE] ** 2).mean(axis=(0, 1, 3))

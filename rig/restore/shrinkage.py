@@ -11,7 +11,17 @@ from numba import njit
 from scipy import fft
 
 from rig.arrays import Floats, Integers
-from rig.restore.shrinkage_blocks import AREA, SIDE, load, multiply, repeat, store, total, weighted_sum
+from rig.restore.shrinkage_blocks import (
+    AREA,
+    SIDE,
+    inner_loop,
+    load,
+    multiply,
+    repeat,
+    store,
+    total,
+    weighted_sum,
+)
 
 PHASES = 16  # positions within one pixel
 THRESHOLD = 7.0  # a coefficient with this many times the noise's energy is halved
@@ -221,8 +231,7 @@ def _shrink_patches(
                 store(weights, place, load(weights, place) + weight)
 
 
-# These helpers allocate nothing, and counting references to their arguments would take a fifth of the time.
-@njit(cache=True, nogil=True, _nrt=False)
+@inner_loop
 def _analyse(planes: Floats, places: Integers, phases: Integers, chosen: int, blocks: Floats) -> None:
     """Transform the patch at each view's place."""
     for view in range(len(places)):
@@ -233,7 +242,7 @@ def _analyse(planes: Floats, places: Integers, phases: Integers, chosen: int, bl
         multiply(blocks, at, SIDE, _TRANSFORMS, phases[chosen, view, 1] + AREA, SIDE, blocks, at)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner_loop
 def _across_views(down: Floats, across: Floats, blocks: Floats, spare: Floats) -> None:
     """Transform the blocks along both axes of their grid, in place."""
     if len(blocks) > 1:
@@ -241,7 +250,7 @@ def _across_views(down: Floats, across: Floats, blocks: Floats, spare: Floats) -
         _along_grid_rows(down, len(across), spare, blocks)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner_loop
 def _along_grid_rows(matrix: Floats, rows: int, source: Floats, target: Floats) -> None:
     """Write the grid transposed, so that a second call does its columns and restores its layout."""
     size = len(matrix)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -21,6 +21,9 @@ _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, SIDE)
 _FUSE = ("contract",)
 _intrinsic: Callable[..., Callable[..., Any]] = intrinsic  # callers leave out the first argument
+_njit: Callable[..., Any] = njit  # its stubs leave out `_nrt`
+# For loops that allocate nothing: counting references to their arguments would take a fifth of their time.
+inner_loop: Callable[[Callable[..., None]], Callable[..., None]] = _njit(cache=True, nogil=True, _nrt=False)
 
 
 class _RowType(types.Type):
