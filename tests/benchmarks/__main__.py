@@ -1,4 +1,4 @@
-"""Run the benchmarks whose `module.function` contains any of the words given, or all; `--list` names them."""
+"""Run the benchmarks named, or whose `module.function` contains a word given, or all. `--list` names them."""
 
 import importlib
 import multiprocessing
@@ -20,9 +20,9 @@ def main(words):
     if words == ["--list"]:
         print(*names(), sep="\n")
         return 0
-    failures = 0
-    for name in names():
-        if not words or any(word in name for word in words):
+    failures, known = 0, list(names())
+    for name in known:
+        if not words or any(word == name if word in known else word in name for word in words):
             process = multiprocessing.get_context("spawn").Process(target=run, args=(name,))
             process.start()
             process.join()
