@@ -79,12 +79,7 @@ def flat_excess(frames: list[Frame], gains: dict[Frame, float], masks: Floats) -
     """Tell from the scene whether the clear flat was shot through the whole panel."""
     last = {frame.shot.role: frame for frame in frames}
     if "opaque" not in last:
-        lit = [frame for frame in frames if frame.shot.role == "mask"]
-        scene = np.mean([frame.detail / gains[frame] for frame in lit], axis=0)
-        cards = (last[role] for role in ("flat-clear", "flat-opaque"))
-        clear, dark = (card.detail * frames[0].shot.exposure_over(card.shot) for card in cards)
-        card = np.where(clear > dark, dark + masks.mean() * (clear - dark), np.nan)
-        require_grid_flat(scene, card, last["flat-clear"].shot.f_number)
+        _require_grid_flat(frames, gains, masks, last)
         return None
     leak = last["opaque"].green / gains[last["opaque"]]
     light = np.sum(
@@ -95,6 +90,17 @@ def flat_excess(frames: list[Frame], gains: dict[Frame, float], masks: Floats) -
     card_light = float(np.nansum(clear.green - card_leak))
     share = float(np.nansum(card_leak)) / card_light if card_light > 0 else 0
     return whole_panel_excess(light * masks[0].size / masks.sum(), leak, share)
+
+
+def _require_grid_flat(
+    frames: list[Frame], gains: dict[Frame, float], masks: Floats, last: dict[Role, Frame]
+) -> None:
+    lit = [frame for frame in frames if frame.shot.role == "mask"]
+    scene = np.mean([frame.detail / gains[frame] for frame in lit], axis=0)
+    cards = (last[role] for role in ("flat-clear", "flat-opaque"))
+    clear, dark = (card.detail * frames[0].shot.exposure_over(card.shot) for card in cards)
+    card = np.where(clear > dark, dark + masks.mean() * (clear - dark), np.nan)
+    require_grid_flat(scene, card, last["flat-clear"].shot.f_number)
 
 
 def _green_blocks(picture: Picture, across: int) -> Floats:
