@@ -9,6 +9,7 @@ from rig.arrays import Floats
 from rig.errors import RigError
 
 _SEARCH_EFFORT = 40_000
+_FLOOR = 1e-6  # of a power, so that a singular set has a finite noise
 
 
 def cell_count(rows: int, cols: int) -> int:
@@ -60,12 +61,12 @@ def _descend(mask: Floats) -> Floats:
     waves = np.fft.rfft(np.eye(cells))
     while True:
         spectrum, opened, closed = np.fft.rfft(mask), np.flatnonzero(mask), np.flatnonzero(mask == 0)
-        real, imag = 2 * waves[closed].real, 2 * waves[closed].imag
-        # The power of what is left once a cell closes, plus a wave of unit size for the one that opens.
-        powers = (
-            left.real * real + left.imag * imag + (np.abs(left) ** 2 + 1) for left in spectrum - waves[opened]
-        )
-        gains = np.stack([_noise_gain(power, cells) for power in powers])
+        # At each frequency, |left + wave|^2 for every cell that closes and every one that opens is a product.
+        left, wave = (spectrum - waves[opened]).T, waves[closed].T
+        closing = np.stack([2 * left.real, 2 * left.imag, np.abs(left) ** 2 + 1 + _FLOOR], axis=2)
+        opening = np.stack([wave.real, wave.imag, np.ones(wave.shape)], axis=1)
+        terms = zip(_shares(cells), closing, opening, strict=True)
+        gains = np.round(sum(1 / (one / share @ other) for share, one, other in terms), 9)
         if gains.min() >= _noise_gain(np.abs(spectrum) ** 2, cells):
             return mask
         close, reopen = np.unravel_index(gains.argmin(), gains.shape)
@@ -77,7 +78,7 @@ def _noise_gain(powers: Floats, cells: int) -> Floats:
 
     Rounding breaks ties alike everywhere.
     """
-    return (1 / (powers + 1e-6) @ _shares(cells)).round(9)
+    return (1 / (powers + _FLOOR) @ _shares(cells)).round(9)
 
 
 @functools.cache
