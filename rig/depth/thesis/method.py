@@ -118,14 +118,10 @@ def lessons_for(shots: Shots, options: ThesisOptions, progress: Progress = UNWAT
 
 
 def _collage() -> Floats:
-    """Return well-textured patches of four photographs as one (3, H, W) image."""
+    """Return four sharp, well-textured patches of photographs as one (3, H, W) image."""
     from skimage import data
 
-    places = (
-        (data.astronaut, 340, 130),
-        (data.chelsea, 90, 200),
-        (data.coffee, 250, 330),
-        (data.immunohistochemistry, 150, 150),
-    )
-    patches = [load()[top : top + LESSON_PATCH, left : left + LESSON_PATCH] for load, top, left in places]
+    motorcycle, gravel = data.stereo_motorcycle()[0], np.dstack([data.gravel()] * 3)
+    corners = data.astronaut()[340:, 130:], motorcycle[200:, 330:], motorcycle[60:, 520:], gravel
+    patches = [corner[:LESSON_PATCH, :LESSON_PATCH] for corner in corners]
     return np.moveaxis(np.vstack([np.hstack(patches[:2]), np.hstack(patches[2:])]), -1, 0) / np.float32(255)

@@ -11,7 +11,7 @@ from rig.restore.operators import gradient, gradient_adjoint
 
 EXPONENT = 0.8
 SOFTENING = 1e-4  # added to squared gradients, so that flat areas have a finite weight
-SHARPNESS = 39.0  # the prior is exp(-SHARPNESS |gradient|^EXPONENT)
+SHARPNESS = 27.0  # the prior is exp(-SHARPNESS |gradient|^EXPONENT), with the highlights at 1
 CLUSTERS = 5
 YUV = np.array([[0.299, 0.587, 0.114], [-0.147, -0.289, 0.436], [0.615, -0.515, -0.100]], np.float32)
 
