@@ -12,7 +12,6 @@ from typing import NamedTuple
 import cv2
 import numba
 import numpy as np
-from scipy import fft
 
 from rig.arrays import Floats, Integers
 from rig.depth import wiener
@@ -26,11 +25,13 @@ CELL = 4
 PRIORS = ((2e-4, 1, 5e-4), (4e-3, 2, 3e-3), (2e-2, 1, 3e-2))  # the arguments of `Blur.wiener`
 FILTER_SIDE = 128
 TILE_CORE = 256
-DEPTHS_HELD = 45
+SPECTRA_HELD = 400  # of 0.8 MB each
 MARGIN = 32
 FADE = 16
 SCENE_MEASURES, RESIDUAL_MEASURES = 6, 3
 MEASURES = len(PRIORS) * (SCENE_MEASURES + RESIDUAL_MEASURES) + 2  # the two are of colour
+
+Observation = tuple[slice, slice, Spectrum]  # a tile's cells, and its spectra
 
 
 class Cues(NamedTuple):
@@ -38,11 +39,13 @@ class Cues(NamedTuple):
 
     Attributes:
         measures: (depths, h, w, MEASURES) log energies over the noise's, in steps of 1 / LOG_UNIT.
+        colours: (depths, h, w, 3) roots of the scene as deconvolved at each depth, in the same steps.
         traits: (depths, n), what each depth's kernels and filters are like.
         context: (h, w, n), what holds whatever the depth.
     """
 
     measures: Integers
+    colours: Integers
     traits: Floats
     context: Floats
 
@@ -55,31 +58,33 @@ def measure_cues(shots: Shots, progress: Progress = UNWATCHED) -> Cues:
     ]
     tile = core[0] + 2 * MARGIN, core[1] + 2 * MARGIN
     depths, residuals = len(shots.kernels), len(shots.samples) * shots.samples.shape[1]
-    measures, traits = np.empty((depths, *cells, MEASURES), np.int16), []
-    corners = list(product(range(0, shots.shape[0], core[0]), range(0, shots.shape[1], core[1])))
+    measures = np.empty((depths, *cells, MEASURES), np.int16)
+    colours = np.empty((depths, *cells, 3), np.int16)
+    to_rgb = np.broadcast_to(shots.colours * np.float32(shots.noise), (3, len(shots.colours))).T
 
-    def measure(filters_by_depth: dict[int, Spectrum], corner: tuple[int, int]) -> None:
-        observed = wiener.observe(faded_tile(shots, corner, tile), shots.pattern)
-        top, left = corner[0] // CELL, corner[1] // CELL
-        for depth, filters in filters_by_depth.items():
+    def observe(corner: tuple[int, int]) -> Observation:
+        rows, cols = (slice(at // CELL, (at + side) // CELL) for at, side in zip(corner, core, strict=True))
+        return rows, cols, wiener.observe(faded_tile(shots, corner, tile), shots.pattern)
+
+    def measure(observations: list[Observation], depth: int) -> list[float]:
+        filters, traits = _design(shots, shots.kernels[depth], tile)
+        for rows, cols, observed in observations:
             progress.check()
-            out = measures[depth, top : top + core[0] // CELL, left : left + core[1] // CELL]
-            packed = fft.ifft2(wiener.apply(filters, observed), overwrite_x=True)
-            planes = [part for pair in packed for part in (pair.real, pair.imag)]
-            out[:] = _log_energies(planes, residuals, len(shots.colours) - 1, *out.shape[:2])
+            height, width = measures[depth, rows, cols].shape[:2]
+            around = np.s_[MARGIN - 1 : MARGIN + CELL * height + 1, MARGIN - 1 : MARGIN + CELL * width + 1]
+            pairs = (_transformed(pair, cv2.DFT_INVERSE) for pair in wiener.apply(filters, observed))
+            sums = np.stack([_cell_sums(plane) for pair in pairs for plane in cv2.split(pair[around])])
+            measures[depth, rows, cols], means = _summarised(sums, residuals, len(shots.colours) - 1)
+            colours[depth, rows, cols] = np.sqrt(np.clip(means @ to_rgb, 0, 4) + 0.01) * LOG_UNIT
+        return traits
 
-    # The filters grow with the square of the number of pictures, so only some depths' are held at a time.
-    batch = max(2, DEPTHS_HELD // residuals**2)
-    for first in range(0, depths, batch):
-        part = progress.part(first / depths, min(first + batch, depths) / depths)
-        designs = in_parallel(
-            lambda each: _design(shots, each, tile), shots.kernels[first : first + batch], part
-        )
-        traits += [design[1] for design in designs]
-        held = {depth: design[0] for depth, design in enumerate(designs, first)}
-        in_parallel(partial(measure, held), corners, part, "Trying each depth")
-    rank = np.linspace(-1, 1, depths)
-    return Cues(measures, np.column_stack([traits, rank]).astype(np.float32), _context(shots, cells))
+    corners = list(product(range(0, shots.shape[0], core[0]), range(0, shots.shape[1], core[1])))
+    batch = SPECTRA_HELD // residuals
+    for first in range(0, len(corners), batch):
+        part = progress.part(first / len(corners), min((first + batch) / len(corners), 1))
+        observations = in_parallel(observe, corners[first : first + batch], part)
+        traits = in_parallel(partial(measure, observations), range(depths), part, "Trying each depth")
+    return Cues(measures, colours, np.array(traits, np.float32), _context(shots, cells))
 
 
 def kernel_radius_px(kernels: Floats) -> Floats:
@@ -93,32 +98,34 @@ def kernel_radius_px(kernels: Floats) -> Floats:
 def _design(shots: Shots, kernels: Floats, tile: tuple[int, int]) -> tuple[Spectrum, list[float]]:
     """Return one depth's filters, two real outputs to each complex one, and its traits."""
     blur = wiener.Blur(kernels, shots.colours, shots.pattern, (FILTER_SIDE, FILTER_SIDE))
-    outputs, chroma, traits = [], list[Spectrum](), []
+    outputs, traits = [], []
     for prior in PRIORS:
         scene, residual, log_determinant = blur.wiener(*prior)
         outputs += [scene[0], *residual]
-        chroma = chroma or list(scene[1:])
         noise_gains = [np.vdot(each, each).real / FILTER_SIDE**2 for each in (scene[0], residual)]
         noise_gains[1] /= len(residual)
         traits += [log_determinant, *np.log(noise_gains)]
     radii = kernel_radius_px(kernels)
     traits += [np.log(radii.max() + 1), np.log(radii.min() + 1)]
-    outputs += chroma
-    # Designing on a small grid and padding the taps with zeros is far cheaper than designing on the tile's.
-    filters, half = (
-        np.zeros(((len(outputs) + 1) // 2, len(outputs[0]), *tile), np.complex64),
-        FILTER_SIDE // 2,
-    )
+    outputs += list(scene[1:])  # colour comes from the last and wariest prior, which rings least
     outputs += [np.zeros_like(outputs[0])] * (len(outputs) % 2)
+    # Designing on a small grid and padding the taps with zeros is far cheaper than designing on the tile's.
+    filters = np.zeros((len(outputs) // 2, len(outputs[0]), *tile), np.complex64)
+    ends = np.s_[: FILTER_SIDE // 2], np.s_[-FILTER_SIDE // 2 :]
+    scale = np.float32(1 / (shots.noise * FILTER_SIDE**2 * tile[0] * tile[1]))
     for padded, real, imaginary in zip(filters, outputs[::2], outputs[1::2], strict=True):
-        taps = fft.ifft2(real + 1j * imaginary, overwrite_x=True)
-        taps *= np.float32(1 / shots.noise)
-        columns = np.zeros((len(taps), tile[0], FILTER_SIDE), np.complex64)
-        columns[:, :half], columns[:, -half:] = taps[:, :half], taps[:, half:]
-        columns = fft.fft(columns, axis=1, overwrite_x=True)
-        padded[..., :half], padded[..., -half:] = columns[..., :half], columns[..., half:]
-        padded[:] = fft.fft(padded, overwrite_x=True)
+        for large, small in zip(padded, (real + 1j * imaginary) * scale, strict=True):
+            _transformed(small, cv2.DFT_INVERSE)
+            for quarter in product(ends, ends):
+                large[quarter] = small[quarter]
+            _transformed(large)
     return filters, traits
+
+
+def _transformed(plane: Spectrum, flags: int = 0) -> Floats:
+    """Transform in place, unscaled, and return an (H, W, 2) view. OpenCV is twice as fast at it as SciPy."""
+    parts = plane.view(np.float32).reshape(*plane.shape, 2)
+    return cv2.dft(parts, parts, flags)
 
 
 def faded_tile(shots: Shots, corner: tuple[int, int], tile: tuple[int, int]) -> Floats:
@@ -139,33 +146,28 @@ def faded_tile(shots: Shots, corner: tuple[int, int], tile: tuple[int, int]) -> 
     return smooth + np.outer(*ramps) * (samples - smooth)
 
 
-def _log_energies(planes: list[Floats], residuals: int, chromas: int, height: int, width: int) -> Floats:
-    """Return (h, w, MEASURES) from the filters' outputs, which are in units of the noise."""
-    around = np.s_[MARGIN - 1 : MARGIN + CELL * height + 1, MARGIN - 1 : MARGIN + CELL * width + 1]
-    remaining = (np.ascontiguousarray(plane[around]) for plane in planes)
+def _summarised(sums: Floats, residuals: int, chromas: int) -> tuple[Floats, Floats]:
+    """Return (h, w, MEASURES) and the scene's (h, w, components) means, from each output's `_cell_sums`."""
+    by_prior, colour = np.split(sums, [len(PRIORS) * (1 + residuals)])
     energies = []
-    for _ in PRIORS:
-        energies.append(_cell_energies(next(remaining))[1:])
-        energies.append(
-            np.mean([_cell_energies(next(remaining))[:RESIDUAL_MEASURES] for _ in range(residuals)], axis=0)
-        )
-    colour = sum(
-        (_cell_energies(next(remaining)) for _ in range(chromas)), np.zeros((7, height, width), np.float32)
-    )
-    energies.append(np.stack([colour[1] + colour[2], colour[6]]))
-    return np.moveaxis(np.log(np.concatenate(energies) + np.float32(1e-4)) * np.float32(LOG_UNIT), 0, -1)
+    for outputs in np.split(by_prior, len(PRIORS)):
+        energies += [outputs[0, 1:7], outputs[1:, :RESIDUAL_MEASURES].mean(0)]
+    tints = colour[:chromas].sum(0)
+    energies.append(np.stack([tints[1] + tints[2], tints[6]]))
+    logs = np.log(np.concatenate(energies) + np.float32(1e-4)) * np.float32(LOG_UNIT)
+    return np.moveaxis(logs, 0, -1), np.dstack([by_prior[-1 - residuals, 7], *colour[:chromas, 7]])
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _cell_energies(plane: Floats) -> Floats:
-    """Return (7, h, w) for a plane with a border of one pixel.
+def _cell_sums(plane: Floats) -> Floats:
+    """Return (8, h, w) for a plane with a border of one pixel.
 
-    They are the mean squares of the value, of its slopes in four directions and of its curvature, and a
-    mean of the slope that counts strong edges for little.
+    They are the mean squares of the value, of its slopes in four directions and of its curvature, a
+    mean of the slope that counts strong edges for little, and the mean value.
     """
     width = plane.shape[1] - 2
-    energies = np.empty((7, (plane.shape[0] - 2) // CELL, width // CELL), np.float32)
-    sums = np.empty((7, width), np.float32)
+    energies = np.empty((8, (plane.shape[0] - 2) // CELL, width // CELL), np.float32)
+    sums = np.empty((8, width), np.float32)
     for cell_row in range(energies.shape[1]):
         sums[:] = 0
         for row in range(CELL * cell_row, CELL * cell_row + CELL):
@@ -183,10 +185,11 @@ def _cell_energies(plane: Floats) -> Floats:
                 curvature = (
                     here[col] + here[col + 2] + above[col + 1] + below[col + 1] - np.float32(4) * value
                 )
+                sums[7, col] += value
                 sums[3, col] += falling * falling
                 sums[4, col] += rising * rising
                 sums[5, col] += curvature * curvature
-        for kind in range(7):
+        for kind in range(8):
             for cell in range(width // CELL):
                 total = np.float32(0)
                 for step in range(CELL):
@@ -198,12 +201,15 @@ def _cell_energies(plane: Floats) -> Floats:
 
 def _context(shots: Shots, cells: list[int]) -> Floats:
     def per_cell(plane: Floats) -> Floats:
-        return cv2.resize(plane, cells[::-1], interpolation=cv2.INTER_AREA)
+        return cv2.resize(np.ascontiguousarray(plane), cells[::-1], interpolation=cv2.INTER_AREA)
 
     down, across = (np.exp(-np.minimum(np.arange(side), np.arange(side)[::-1]) / 4) for side in cells)
+    colours = [np.sqrt(np.clip(per_cell(plane), 0, 4) + 0.01) for plane in shots.colour_planes()]
     maps = [
+        colours[0],
+        np.mean(colours[1:-1] or colours, 0),
+        colours[-1],
         per_cell(shots.clipped()),
-        np.sqrt(np.clip(per_cell(shots.samples[0].mean(0)), 0, 4)),
         np.maximum.outer(down, across),
         np.log(shots.noise / 0.004) / 2,
         shots.pattern is not None,

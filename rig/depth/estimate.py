@@ -78,7 +78,8 @@ def correct_depth(
 def _best_depth(shots: Shots, smoothing: bool, progress: Progress) -> tuple[Floats, Floats, Floats]:
     evidence = weigh_depths(shots, progress.part(0, 0.45))
     levels = pixel_levels(evidence, shots, smoothing, progress.part(0.45, 0.55))
-    return *levels, sharpen(shots, levels.fractions, progress.part(0.55, 1))
+    image = sharpen(shots, levels.fractions, levels.spread, progress.part(0.55, 1))
+    return levels.fractions, levels.certainty, image
 
 
 def _thinned(shots: Shots) -> Shots:

@@ -1,16 +1,17 @@
 """The linear map from a sharp scene with known depth to the samples of its coded pictures."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from rig import bayer
-from rig.arrays import Flags, Floats
-from rig.depth.occlusion import visibilities
+from rig.arrays import Flags, Floats, Integers
+from rig.depth.occlusion import binned_kernels, visibilities
 from rig.depth.shots import Shots
 from rig.depth.sweep import BLOCK_COLS, BLOCK_ROWS, Mask, Taps, sweep
-from rig.restore.operators import fast_shape
+from rig.restore.operators import crop, fast_shape
 
 FAINT_TAP = 8e-4
 
@@ -40,12 +41,17 @@ class LayeredCamera:
         shares = np.maximum(1 - np.abs(levels - present[:, None, None].astype(np.float32)), 0)
         self._layers = []
         for share, kernel, weight in zip(
-            shares, kernels[present], self._weights(shares, kernels[present]), strict=True
+            shares, kernels[present], self._visibilities(shares, kernels[present]), strict=True
         ):
             kernel = _with_fewer_taps(kernel)
             reach = np.abs(np.argwhere(kernel)[:, -2:] - kernel.shape[-1] // 2).max()
             lit = cv2.dilate((share > 0).view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
-            masks = self._mask(share[None], share > 0), self._mask(weight, lit > 0)
+            visible = np.zeros((len(weight), self._height, self._width), np.float32)
+            self._inside(visible)[:] = weight
+            masks = (
+                Mask(self._split(share[None]), self._corners(share > 0)),
+                Mask(visible.reshape(len(weight), -1), self._corners(lit > 0)),
+            )
             self._layers.append((*masks, *self._taps(kernel)))
         planes = 4 * self._pictures * self._channels
         self._scratch = np.zeros((planes, self._height * self._width), np.float32)
@@ -64,24 +70,23 @@ class LayeredCamera:
             sweep(source, weight, taps, share, self._width, self._scratch, out)
         return self._join(out)
 
-    def _weights(self, shares: Floats, kernels: Floats) -> list[Floats]:
-        """Return each layer's visibility in each plane of samples."""
-        height, width = self._shape
-        shape = fast_shape(self._shape)
+    def _visibilities(self, shares: Floats, kernels: Floats) -> Iterator[Floats]:
+        """Yield each layer's visibility in each plane of samples. The four sites of a block share one."""
+        height, width = (side // 2 for side in self._shape)
+        shape = fast_shape((height, width))
+        shares = np.stack(
+            [cv2.resize(share, (width, height), interpolation=cv2.INTER_AREA) for share in shares]
+        )
         shares = np.pad(shares, [(0, 0), (0, shape[0] - height), (0, shape[1] - width)], "edge")
-        if (kernels == kernels[:, :, :1]).all():
-            kernels = kernels[:, :, :1]
-        weights = []
-        for weight in visibilities(shares, kernels):
-            weight = np.broadcast_to(
-                weight[..., :height, :width], (self._pictures, self._channels, height, width)
-            )
-            if self._pattern:
-                weight = np.stack([bayer.mosaic(np.moveaxis(each, 0, -1), self._pattern) for each in weight])
-            weights.append(weight.reshape(-1, height, width))
-        return weights
+        alike = (kernels == kernels[:, :1, :1]).all()
+        for weight in visibilities(shares, binned_kernels(kernels[:, :1, :1] if alike else kernels, 2)):
+            weight = weight[..., :height, :width]
+            if not alike:
+                colours = bayer.site_colours(self._pattern, (2, 2)).ravel() if self._pattern else None
+                weight = weight.repeat(4, 1) if colours is None else weight[:, colours]
+            yield weight.reshape(-1, height, width)
 
-    def _mask(self, weights: Floats, needed: Flags) -> Mask:
+    def _corners(self, needed: Flags) -> Integers:
         starts = (
             np.arange(0, side, 2 * step)
             for side, step in zip(self._shape, (BLOCK_ROWS, BLOCK_COLS), strict=True)
@@ -89,8 +94,7 @@ class LayeredCamera:
         rows, cols = np.logical_or.reduceat(
             np.logical_or.reduceat(needed, next(starts)), next(starts), 1
         ).nonzero()
-        corners = (rows * BLOCK_ROWS + self._border) * self._width + cols * BLOCK_COLS + self._border
-        return Mask(self._split(weights), corners)
+        return (rows * BLOCK_ROWS + self._border) * self._width + cols * BLOCK_COLS + self._border
 
     def _taps(self, kernels: Floats) -> tuple[Taps, Taps]:
         """Return the taps from the scene's planes to the samples', and back."""
@@ -112,9 +116,11 @@ class LayeredCamera:
 
         return gathered(sample_plane, scene_plane, shift), gathered(scene_plane, sample_plane, -shift)
 
+    def _inside(self, planes: Floats) -> Floats:
+        return crop(planes, (self._shape[0] // 2, self._shape[1] // 2), self._border)
+
     def _sites(self, planes: Floats) -> Floats:
-        rows, cols = (slice(self._border, self._border + side // 2) for side in self._shape)
-        return planes.reshape(-1, 4, self._height, self._width)[..., rows, cols]
+        return self._inside(planes.reshape(-1, 4, self._height, self._width))
 
     def _split(self, images: Floats) -> Floats:
         planes = np.zeros((4 * len(images), self._height * self._width), np.float32)

@@ -1,26 +1,34 @@
-"""A small U-Net that turns the cues into a score for each depth of each cell.
+"""A small network that turns the cues into a score for each depth of each cell.
 
 Every depth passes through the same weights and meets the others only through its two neighbours and the
-strongest response, so one set of weights serves any bank. They come from `rig.depth.training`.
+strongest response, so one set of weights serves any bank. A first guess picks out a sharp picture; the
+outlines and colours in it then decide which cells share their evidence. The weights come from
+`rig.depth.training`.
 """
 
-from functools import cache
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rig.arrays import Floats
+from rig.picture import Region
+from rig.restore.tiles import split
 
-WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
 LOG_UNIT = 1024  # measures are logarithms, kept as 16-bit integers in steps of 1 / LOG_UNIT
-WIDTHS = (16, 24, 32, 32)
-STRIDE = 2 ** (len(WIDTHS) - 1)  # the cues' sides must be multiples of this
+STRIDE = 8  # the cues' sides must be multiples of this
+FINE_WIDTH = 12
+COARSE_WIDTHS = (24, 40, 48)
+OUTLINE_WIDTHS = (20, 32, 40)
+KIN_BLOCK, KIN_REACH = 24, 7.0
+LONGEST_REACH = 100.0
 
 Tensor = Any  # (depths, h, w, channels), in NumPy or, for training, in PyTorch
 
 
 class Layers(Protocol):
+    @property
+    def xp(self) -> Any:
+        """The array library: NumPy or PyTorch."""
+
     def dense(self, name: str, x: Tensor, width: int) -> Tensor: ...
 
     def convolve(self, name: str, x: Tensor) -> Tensor:
@@ -32,78 +40,135 @@ class Layers(Protocol):
 
     def double(self, x: Tensor) -> Tensor: ...
 
-    def strongest(self, x: Tensor) -> Tensor:
-        """Return the maximum over depths, keeping that axis."""
+    def softmax(self, x: Tensor, axis: int) -> Tensor: ...
+
+    def given(self, x: Tensor) -> Tensor:
+        """Return `x` as a constant, which training does not reach through."""
+
+    def sum_within_edges(self, x: Tensor, across: Tensor, down: Tensor) -> Tensor:
+        """As `rig.restore.aggregate.sum_within_edges`, for (h, w) edges and `LONGEST_REACH`."""
 
 
-def forward(layers: Layers, measures: Tensor, traits: Tensor, context: Tensor) -> Tensor:
-    """Return (depths, h, w, 2): each depth's log odds and, were it the best, those that none fits."""
+class Scores(NamedTuple):
+    """Log odds.
 
-    def local(name: str, x: Tensor) -> Tensor:
-        return x + layers.convolve(name, layers.rectify(x))
+    Attributes:
+        guess: (depths, h / 2, w / 2), before cells share their evidence.
+        depths: (depths, h, w).
+        misfit: (h, w), that no depth of the bank is right.
+    """
 
-    def compare(name: str, x: Tensor) -> Tensor:
-        active, width = layers.rectify(x), x.shape[-1]
-        x = x + layers.dense(f"{name}.strongest", layers.strongest(active), width)
-        x[1:] += layers.dense(f"{name}.nearer", active[:-1], width)
-        x[:-1] += layers.dense(f"{name}.farther", active[1:], width)
-        return x
+    guess: Tensor
+    depths: Tensor
+    misfit: Tensor
 
+
+def forward(layers: Layers, measures: Tensor, colours: Tensor, traits: Tensor, context: Tensor) -> Scores:
+    dense, rectify, xp = layers.dense, layers.rectify, layers.xp
     usual, usual_traits = measures.mean(0)[None], traits.mean(0)[None]
-    shared = layers.dense("usual", usual * (0.15 / LOG_UNIT), 32) + layers.dense("context", context[None], 32)
-    own = layers.dense("traits", traits - usual_traits, 32) + layers.dense(
-        "usual_traits", usual_traits / 4, 32
+    alike = dense("usual", usual * (0.15 / LOG_UNIT), 32) + dense("context", context[None], 32)
+    alike = alike + dense("usual_traits", usual_traits / 4, 32)
+    own = dense("measures", (measures - usual) * (2 / LOG_UNIT), 32)
+    own += alike
+    own += dense("traits", traits - usual_traits, 32)[:, None, None]
+    own = rectify(own)
+    fine = dense("fine", own, FINE_WIDTH)
+    coarse = _u_net(layers, "coarse", layers.halve(own), COARSE_WIDTHS)
+    guess = dense("guess", coarse, 1)
+
+    odds = layers.given(layers.softmax(guess, 0))
+    ranks = traits[:, None, None, -2:-1]
+    likeliest = dense("likeliest", (odds * rectify(coarse)).sum(0)[None], OUTLINE_WIDTHS[0])
+    rank = (odds * ranks).sum(0)[None]
+    picture = (layers.double(odds) * colours).sum(0)[None] * (1 / LOG_UNIT)
+    sights = xp.concatenate([picture, context[None, ..., :3], 0.1 * layers.double(rank)], -1)
+    seen = xp.concatenate([rectify(alike), sights, *_steps(layers, sights)], -1)
+    outlines = _u_net(layers, "outlines", seen, OUTLINE_WIDTHS, layers.double(likeliest))
+
+    wide, values = layers.halve(rectify(outlines)), rectify(coarse)
+    kin = _mean_of_kin(layers, "kin", dense("kin.sent", values, 8), wide, 12 * layers.halve(picture), 2)
+    coarse = coarse + dense("kin", kin, COARSE_WIDTHS[0]) + dense("wide", wide, COARSE_WIDTHS[0])
+    coarse = coarse + _mean_within_outlines(
+        layers, "region", dense("region.sent", values, 8), wide, COARSE_WIDTHS[0]
     )
-    x = layers.dense("measures", (measures - usual) * (2 / LOG_UNIT), 32) + shared + own[:, None, None]
-    levels = [local("down0", layers.dense("enter0", layers.rectify(x), WIDTHS[0]))]
-    for level, width in enumerate(WIDTHS[1:], 1):
-        x = layers.dense(f"enter{level}", layers.halve(levels[-1]), width)
-        levels.append(local(f"down{level}", compare(f"before{level}", x)))
+    coarse = _local(layers, "settle", _compare(layers, "weigh", coarse))
+
+    active = rectify(outlines)
+    fine = fine + layers.double(dense("refine", coarse, FINE_WIDTH)) + dense("active", active, FINE_WIDTH)
+    settled = layers.double(dense("fine_kin.sent", rectify(coarse), 3))
+    fine = fine + dense(
+        "fine_kin", _mean_of_kin(layers, "fine_kin", settled, active, 25 * picture, 4), FINE_WIDTH
+    )
+    sent = dense("edge.sent", fine, 3) + dense("edge.rectified", rectify(fine), 3)
+    fine = fine + _mean_within_outlines(layers, "edge", sent, active, FINE_WIDTH)
+    scores = dense("scores", fine, 2) + dense("rectified_scores", rectify(fine), 2)
+    misfit = (layers.given(layers.softmax(scores[..., 0], 0)) * scores[..., 1]).sum(0)
+    return Scores(guess[..., 0], scores[..., 0], misfit + dense("misfit", active, 1)[0, ..., 0])
+
+
+def _local(layers: Layers, name: str, x: Tensor) -> Tensor:
+    return x + layers.convolve(name, layers.rectify(x))
+
+
+def _compare(layers: Layers, name: str, x: Tensor) -> Tensor:
+    active, width = layers.rectify(x), x.shape[-1]
+    x = x + layers.dense(f"{name}.strongest", layers.xp.amax(active, 0)[None], width)
+    x[1:] += layers.dense(f"{name}.nearer", active[:-1], width)
+    x[:-1] += layers.dense(f"{name}.farther", active[1:], width)
+    return x
+
+
+def _u_net(layers: Layers, name: str, x: Tensor, widths: tuple[int, ...], hint: Tensor = 0) -> Tensor:
+    def step(name: str, x: Tensor) -> Tensor:
+        return _local(layers, name, _compare(layers, name, x) if len(x) > 1 else x)
+
+    levels = [step(f"{name}_down0", layers.dense(f"{name}_enter0", x, widths[0]) + hint)]
+    for level, width in enumerate(widths[1:], 1):
+        x = layers.dense(f"{name}_enter{level}", layers.halve(levels[-1]), width)
+        levels.append(step(f"{name}_down{level}", x))
     x = levels.pop()
     for level in range(len(levels), 0, -1):
-        x = local(f"up{level}", compare(f"after{level}", x))
-        x = levels.pop() + layers.double(layers.dense(f"leave{level}", x, WIDTHS[level - 1]))
-    x = local("up0", x)
-    return layers.dense("scores", x, 2) + layers.dense("rectified_scores", layers.rectify(x), 2)
+        x = layers.dense(f"{name}_leave{level}", step(f"{name}_up{level}", x), widths[level - 1])
+        x = levels.pop() + layers.double(x)
+    return _local(layers, f"{name}_up0", x)
 
 
-class TrainedLayers:
-    """The layers in NumPy, with the weights that ship with the package."""
-
-    def dense(self, name: str, x: Floats, width: int) -> Floats:
-        out = x.reshape(-1, x.shape[-1]) @ _weights()[name]
-        out += _weights()[f"{name}.bias"]
-        return out.reshape(*x.shape[:-1], width)
-
-    def convolve(self, name: str, x: Floats) -> Floats:
-        _, height, width, channels = x.shape
-        taps = _weights()[name].reshape(3, 3 * channels, channels)
-        out = np.empty_like(x)
-        beside = np.zeros((height + 2, width, 3, channels), np.float32)
-        rows = beside.reshape(-1, 3 * channels)
-        for plane, result in zip(x, out.reshape(len(x), -1, channels), strict=True):
-            beside[1:-1, 1:, 0], beside[1:-1, :, 1], beside[1:-1, :-1, 2] = plane[:, :-1], plane, plane[:, 1:]
-            np.matmul(rows[width:-width], taps[1], out=result)
-            result += rows[: -2 * width] @ taps[0]
-            result += rows[2 * width :] @ taps[2]
-        out += _weights()[f"{name}.bias"]
-        return out
-
-    def rectify(self, x: Floats) -> Floats:
-        return np.maximum(x, 0)
-
-    def halve(self, x: Floats) -> Floats:
-        rows = x[:, ::2] + x[:, 1::2]
-        return (rows[:, :, ::2] + rows[:, :, 1::2]) / 4
-
-    def double(self, x: Floats) -> Floats:
-        return x.repeat(2, 2).repeat(2, 1)
-
-    def strongest(self, x: Floats) -> Floats:
-        return x.max(0, keepdims=True)
+def _steps(layers: Layers, x: Tensor) -> list[Tensor]:
+    """Return each cell's steps from its left and upper neighbours, compressed so that faint ones show."""
+    across, down = layers.xp.zeros_like(x), layers.xp.zeros_like(x)
+    across[:, :, 1:], down[:, 1:] = x[:, :, 1:] - x[:, :, :-1], x[:, 1:] - x[:, :-1]
+    signed = [4 * step / (abs(step) + 0.005) ** 0.5 for step in (across, down)]
+    return [*signed, *(abs(step) for step in signed)]
 
 
-@cache
-def _weights() -> dict[str, Floats]:
-    with np.load(WEIGHTS_FILE, allow_pickle=False) as stored:
-        return {name: stored[name].astype(np.float32) for name in stored.files}
+def _mean_of_kin(
+    layers: Layers, name: str, x: Tensor, outlines: Tensor, picture: Tensor, step: int
+) -> Tensor:
+    """Average over nearby cells that look alike, even beyond an outline. Every `step`th is heard."""
+    xp, (depths, height, width, channels) = layers.xp, x.shape
+    places = np.moveaxis(np.indices((height, width), np.float32), 0, -1) / np.float32(KIN_REACH)
+    looks = layers.dense(f"{name}.looks", outlines, 8)[0], layers.dense(f"{name}.tints", picture, 3)[0]
+    looks = xp.concatenate([*looks, xp.asarray(places)], -1)
+    looks = looks - layers.given(looks).mean((0, 1))
+    weights = layers.dense(f"{name}.say", outlines, 1)[0] - 0.5 * (looks * looks).sum(-1)[..., None]
+    x = xp.moveaxis(x, 0, 2).reshape(height, width, -1)
+    means = xp.zeros_like(x)
+
+    def listed(x: Tensor, region: Region, step: int = 1) -> Tensor:
+        return x[region.slices][::step, ::step].reshape(-1, x.shape[-1])
+
+    for outer, inner in split((height, width), KIN_BLOCK, int(2 * KIN_REACH)):
+        likeness = listed(looks, inner) @ listed(looks, outer, step).T + listed(weights, outer, step).T
+        means[inner.slices] = (layers.softmax(likeness, 1) @ listed(x, outer, step)).reshape(*inner[2:], -1)
+    return xp.moveaxis(means.reshape(height, width, depths, channels), 2, 0)
+
+
+def _mean_within_outlines(layers: Layers, name: str, x: Tensor, outlines: Tensor, width: int) -> Tensor:
+    """Average over the cells that no outline cuts off, and say how much evidence that took in."""
+    xp = layers.xp
+    logs = 3 * layers.dense(f"{name}.outlines", outlines, 3)
+    positive = xp.exp(4 * xp.tanh(logs / 4))
+    say, across, down = positive[..., :1], 0.15 * positive[0, ..., 1], 0.15 * positive[0, ..., 2]
+    total = layers.sum_within_edges(say, across, down) + 0.1
+    means = layers.sum_within_edges(x * say, across, down) / total
+    return layers.dense(name, means, width) + layers.dense(f"{name}.total", xp.log(total) / 3 - 1, width)

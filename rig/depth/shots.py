@@ -55,6 +55,10 @@ class Shots:
         """Return (H, W): 1 where any picture is clipped, and 0 elsewhere."""
         return np.asarray(~self.usable.all((0, 1)), np.float32)
 
+    def colour_planes(self) -> list[Floats]:
+        """Return views of the first picture's colours, or of its Bayer sites: red, green, green, blue."""
+        return _colour_planes(self.samples[0], self.pattern)
+
     def demosaicked(self) -> Floats:
         """Return (pictures, channels, H, W)."""
         if self.pattern is None:

@@ -14,34 +14,27 @@ from rig.progress import UNWATCHED, Progress
 from rig.restore.aggregate import Edges, steps_between_pixels, sum_within_edges
 from rig.restore.tiles import Tile, in_parallel, split
 
-FAR_BIAS = 1.0  # the network's scenes taught it that faint things are far, by about this in log odds
 WINDOW_CELLS = 14
-ROUNDS = 3
 REACH_CELLS = 12
 REACH_PX = 3
-EDGE_STEP = 0.04  # a step this large in the root of brightness lets 1/e of the evidence through
+EDGE_STEP = 0.025  # a step this large in the root of brightness lets 1/e of the evidence through
 
 
 class Levels(NamedTuple):
-    """Each pixel's fractional index into the bank, and how sure that is, from 0 to 1."""
+    """Each pixel's fractional index into the bank, its expected error, and how sure it is, from 0 to 1."""
 
     fractions: Floats
+    spread: Floats
     certainty: Floats
 
 
 def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Progress = UNWATCHED) -> Levels:
     cells = evidence.misfit.shape
-    odds = (
-        evidence.odds
-        * np.exp(-FAR_BIAS * np.linspace(0, 1, len(evidence.odds), dtype=np.float32))[:, None, None]
-    )
-    odds /= odds.sum(0)
-    odds = (
-        _agreed(odds, shots, progress.part(0, 0.5)) if smoothing else _windowed(odds, progress.part(0, 0.5))
-    )
+    first = progress.part(0, 0.5)
+    odds = _agreed(evidence.odds, shots, first) if smoothing else _windowed(evidence.odds, first)
     # Neighbours that agree only by smoothing prove nothing, so certainty rests on each cell's own evidence.
-    spread = _spread(evidence.odds, _median(odds)) / (0.12 * len(odds) + 0.1)
-    certainty = _per_pixel(np.exp(-(spread**2)) * (1 - evidence.misfit), shots.shape)
+    spread = _spread(evidence.odds, _median(odds))
+    certainty = np.exp(-((spread / (0.12 * len(odds) + 0.1)) ** 2)) * (1 - evidence.misfit)
     fractions = np.empty(shots.shape, np.float32)
 
     def decide(tile: Tile) -> None:
@@ -56,31 +49,29 @@ def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Pr
         fractions[inner.slices] = level + offsets[level.astype(np.intp), rows, cols]
 
     in_parallel(decide, split(cells, 64, 4), progress.part(0.5, 1), "Placing depth edges")
-    return Levels(fractions, certainty)
+    return Levels(fractions, _per_pixel(spread, shots.shape), _per_pixel(certainty, shots.shape))
 
 
 def _windowed(odds: Floats, progress: Progress) -> Floats:
-    """Let the sure cells of a wide window break ties where the texture is too faint, in place."""
-    sureness = (0.3 + _spread(odds, _median(odds))) ** -4
+    """Let the sure cells of a wide window break ties where the texture is too faint."""
+    sureness, odds = (0.3 + _spread(odds, _median(odds))) ** -6, odds.copy()
     for plane in progress.track(odds, "Weighing the depths"):
-        plane *= (cv2.GaussianBlur(plane * sureness, (0, 0), WINDOW_CELLS) + 1e-9) ** 1.5
+        plane *= (cv2.GaussianBlur(plane * sureness, (0, 0), WINDOW_CELLS) + 1e-12) ** 1.5
     odds /= odds.sum(0)
     return odds
 
 
 def _agreed(odds: Floats, shots: Shots, progress: Progress) -> Floats:
-    """Let each cell hear from the neighbours on its side of any edge, the sure ones most (mean field)."""
+    """Let each cell hear from the neighbours on its side of any edge, the sure ones most."""
     agreed = np.empty_like(odds)
 
     def agree(tile: Tile) -> None:
-        belief = own = odds[:, *tile.outer.slices]
+        own = odds[:, *tile.outer.slices]
         guide = _guide(shots.crop(_in_pixels(tile.outer, shots.shape)))
         edges = _edges(cv2.resize(guide, own.shape[:0:-1], interpolation=cv2.INTER_AREA))
-        for _ in range(ROUNDS):
-            heard = sum_within_edges(belief / (0.3 + _spread(belief, _median(belief))), edges, REACH_CELLS)
-            belief = heard * np.sqrt(heard * (own + 0.002))
-            belief /= belief.sum(0)
-            belief += 1e-9  # powers of less would turn denormal, and slow
+        heard = sum_within_edges(own / (0.3 + _spread(own, _median(own))), edges, REACH_CELLS)
+        belief = heard * np.sqrt(heard * (own + 0.002))
+        belief = belief / belief.sum(0) + 1e-9  # products of less would turn denormal, and slow
         agreed[:, *tile.inner.slices] = belief[:, *tile.core]
 
     in_parallel(agree, split(odds.shape[1:], 192, 3 * REACH_CELLS), progress, "Smoothing depth")

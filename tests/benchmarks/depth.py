@@ -118,14 +118,21 @@ def bench_thesis_quality():
     ]
     planes = [_planar()[index] for index in chosen]
     found, sharpness = {"weights": [], "svm": [], "error": []}, []
+    all_errors = []
     for case, picture in planes:
         shots = gather_shots([picture], [BANK])
         images, errors = method.deconvolve_at_every_depth(shots, ThesisOptions())
+        all_errors.append(errors[INNER])
         for classifier, levels in found.items():
             options = ThesisOptions(classifier=classifier)
             levels.append(method.label_errors(errors, options, method.lessons_for(shots, options))[INNER])
         pair = _published(picture, BANK)[0][case.level], shots.as_picture(images[case.level])
         sharpness.append([psnr(image, case.sharp) for image in pair])
+    lessons = np.array(all_errors)[np.argsort([case.level for case, _ in planes]), ::12, ::12]
+    found["weights learnt from the crops, as the baseline's are"] = [
+        method.label_errors(errors, ThesisOptions(), lessons.reshape(len(BANK), -1, len(BANK)))
+        for errors in all_errors
+    ]
     published_db, thesis_db = np.mean(sharpness, axis=0)
     table(
         ["Method", "Mean error (share right)", "Image at the true depth (dB)"],
@@ -202,6 +209,8 @@ def bench_layered_quality():
                 name,
                 *(each.mean() for each in errors_cm),
                 np.median(errors_cm[1]),
+                100 * result.known.mean(),
+                errors_cm[1][result.known].mean(),
                 *(psnr(each, sharp) for each in images),
             ]
         )
@@ -211,11 +220,25 @@ def bench_layered_quality():
         "Unsmoothed (cm)",
         "Smoothed (cm)",
         "Median (cm)",
+        "Known (%)",
+        "Where known (cm)",
         "Baseline, true depth (dB)",
         "best (dB)",
         "best, true depth (dB)",
     ]
     table(header, rows)
+
+
+def bench_out_of_range_quality():
+    """The share of a plane given a wrong depth as known, when its blur is wider than any in the bank."""
+    rows = []
+    for photo in cases.PHOTOS:
+        sharp, shares = cases.read(real_data() / "photos" / f"{photo}.png")[100:420, 200:520], []
+        for width_px in (28, 35, 46, 58, 69):
+            picture = scenes.shoot(scenes.blur(sharp, scenes.code_kernel(scenes.random_code(), width_px, 71)))
+            shares.append(f"{estimate_depth([picture], [BANK]).known.mean():.0%}")
+        rows.append([photo, *shares])
+    table(["Photograph", "1.2 times the widest", "1.5", "2", "2.5", "3"], rows)
 
 
 def bench_pair_quality():
@@ -282,33 +305,31 @@ def _layered_mosaic(shape):
 
 
 def bench_speed():
-    """The whole command, warm. The baseline is timed at one depth of one megapixel, and multiplied by 12."""
-    kernels = BANK.rgb[6].astype(float)
-    published_s = (
-        len(BANK)
-        * timed(baseline("depth").deconvolve, _layered_mosaic((1000, 1000)).astype(float), kernels)[1]
-    )
-    rows = [["Baseline, 1 MP", published_s, published_s, 1.0, ""]]
+    """The whole command, warm. The baseline is timed at one depth, and multiplied by 12.
+
+    Its time depends on how its padded side factorises, so a megapixel is tried at both usual sizes.
+    """
+    rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         save_bank(BANK, folder / "bank.npz")
-        for index, shape in enumerate([(200, 200), (1000, 1000), (3000, 4000)]):
-            tifffile.imwrite(folder / "shot.tif", _layered_mosaic(shape))
-            cost = command(
-                "depth", folder / "shot.tif", "--psf", folder / "bank.npz", "-o", folder / str(index)
-            )
-            each_s = cost.seconds / np.prod(shape) * 1e6
-            if index:  # the first run only warms the caches
-                rows.append(
-                    [
-                        f"best, {np.prod(shape) / 1e6:g} MP",
-                        cost.seconds,
-                        each_s,
-                        published_s / each_s,
-                        cost.peak_mib,
-                    ]
-                )
-    table(["Run", "Seconds", "Seconds a megapixel", "Times the baseline's speed", "Peak MiB"], rows)
+
+        def cost(mosaic):
+            tifffile.imwrite(folder / "shot.tif", mosaic)
+            out = tempfile.mkdtemp(dir=folder)
+            return command("depth", folder / "shot.tif", "--psf", folder / "bank.npz", "-o", out)
+
+        cost(_layered_mosaic((200, 200)))  # warms the caches
+        for shape in [(1000, 1000), (1024, 1024), (3000, 4000)]:
+            mosaic, compared = _layered_mosaic(shape), ["", ""]
+            ours = cost(mosaic)
+            if mosaic.size < 2e6:
+                ours = sorted([ours, cost(mosaic), cost(mosaic)])[1]
+                one_depth = baseline("depth").deconvolve, mosaic.astype(float), BANK.rgb[6].astype(float)
+                published_s = len(BANK) * timed(*one_depth)[1]
+                compared = [published_s, published_s / ours.seconds]
+            rows.append([f"{shape[1]} x {shape[0]}", *ours, ours.seconds / mosaic.size * 1e6, *compared])
+    table(["Pixels", "Seconds", "Peak MiB", "Seconds a megapixel", "Baseline (s)", "Times faster"], rows)
 
 
 def bench_thesis_and_refocus_speed():

@@ -122,8 +122,9 @@ def test_blank_and_clipped_areas_are_unknown():
     assert known[:, 200:].mean() < 0.02
 
 
-def test_a_scene_beyond_the_range_is_unknown():
-    blurred = scenes.blur(SHARP, scenes.code_kernel(scenes.random_code(), 23, 23))
+@pytest.mark.parametrize("width_px", [23, 28, 36, 48])  # the bank's widest is 17.5
+def test_a_scene_beyond_the_range_is_unknown(width_px):
+    blurred = scenes.blur(SHARP, scenes.code_kernel(scenes.random_code(), width_px, 49))
     assert estimate_depth([scenes.shoot(blurred)], [BANK]).known.mean() < 0.1
 
 

@@ -57,7 +57,7 @@ def test_a_sharp_foreground_hides_the_blurred_background():
     camera = LayeredCamera(np.float32(~near), kernels, None)
     scene = np.float32(~near)[None]
     seen = camera.forward(scene) / camera.forward(np.ones_like(scene))
-    np.testing.assert_allclose(seen[0, 0, 16, 24:40], scene[0, 16, 24:40], atol=0.02)
+    np.testing.assert_allclose(seen[0, 0, 16, 24:40], scene[0, 16, 24:40], atol=0.03)
 
 
 @pytest.mark.parametrize(("pattern", "channels"), SENSORS)

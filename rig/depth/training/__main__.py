@@ -6,25 +6,24 @@ import numpy as np
 import typer
 
 from rig import atomic
-from rig.depth.network import WEIGHTS_FILE
-from rig.depth.training.examples import random_example
-
-RIG_PAIR_SHARE = 0.1
+from rig.depth.layers import WEIGHTS_FILE
+from rig.depth.training.examples import FIELDS, random_example
 
 
-def main(folder: Path, scenes: int = 780, steps: int = 8000) -> None:
-    """Keep the examples in FOLDER (7 MB each), then fit the network to them."""
-    paths = [folder / f"{seed}.npz" for seed in range(scenes)]
-    for seed, path in enumerate(paths):
-        if not path.exists():
-            with atomic.replacing(path) as scratch:
-                np.savez(
-                    scratch, allow_pickle=False, **random_example(seed, seed >= (1 - RIG_PAIR_SHARE) * scenes)
-                )
+def main(folder: Path, scenes: int = 1100, steps: int = 19_000) -> None:
+    """Keep the examples in FOLDER (15 MB each), then fit the network to them."""
+    examples = []
+    for seed in range(scenes):
+        paths = {name: folder / f"{seed}-{name}.npy" for name in FIELDS}
+        if not all(path.exists() for path in paths.values()):
+            for name, values in random_example(seed).items():
+                with atomic.replacing(paths[name]) as scratch:
+                    np.save(scratch, values)
+        examples.append(paths)
     from rig.depth.training.fit import fit
 
     with atomic.replacing(WEIGHTS_FILE) as scratch:
-        np.savez(scratch, allow_pickle=False, **fit([dict(np.load(path)) for path in paths], steps))
+        np.savez(scratch, allow_pickle=False, **fit(examples, steps))
 
 
 if __name__ == "__main__":

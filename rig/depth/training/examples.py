@@ -9,67 +9,84 @@ from numpy.random import Generator
 from rig import bayer
 from rig.arrays import Floats, Integers
 from rig.depth.bank import PsfBank
-from rig.depth.cues import CELL, measure_cues
+from rig.depth.cues import CELL, Cues
+from rig.depth.decoys import SCALES, cues_with_decoys
 from rig.depth.occlusion import render_layers
 from rig.depth.shots import gather_shots
 from rig.depth.training.scenes import log_uniform, random_scene
 from rig.picture import Picture
 from rig.restore.operators import apply_spectrum, crop, kernel_spectrum, pad
 
-SIDE = 384
-SURROUND = 9
-KERNEL_SIDE = 47
+FIELDS = (*Cues._fields, "shares", "beyond")
+SIDE = 512
+SURROUND = 14
+KERNEL_SIDE = 81
+WIDEST_PX = 76
 OUT_OF_RANGE_STEPS = 1.5
+OUT_OF_RANGE_SHARE, RIG_PAIR_SHARE = 0.13, 0.08
 
 
-def random_example(seed: int, rig_pair: bool = False) -> dict[str, np.ndarray]:
+def random_example(seed: int) -> dict[str, np.ndarray]:
     """Return the cues, each cell's share at each depth, and its share that no depth of the bank fits.
 
-    A `rig_pair` is like the rig's default capture: two lopsided, complementary codes, and more depths.
+    Some are like the rig's default capture: a pair of lopsided, complementary codes, and more depths.
     """
     rng = np.random.default_rng(seed)
     count, pictures = (
-        int(rng.choice([5, 7, 8, 9, 10, 12, 12, 12, 14, 16])),
-        int(rng.choice([1, 2, 3], p=[0.8, 0.18, 0.02])),
+        int(rng.choice([5, 7, 9, 9, 10, 12, 12, 12, 12, 15])),
+        int(rng.choice([1, 2, 3], p=[0.9, 0.09, 0.01])),
     )
+    rig_pair = rng.random() < RIG_PAIR_SHARE
     if rig_pair:
-        count, pictures = int(rng.choice([12, 18, 24])), 2
-    width_px = _random_widths(rng, count, both_sides=count > 16 or (pictures > 1 and rng.random() < 0.6))
+        count, pictures = int(rng.choice([9, 12, 18, 24])), 2
+    width_px = _random_widths(rng, count, both_sides=count > 16 or (pictures > 1 and rng.random() < 0.5))
     aperture = _random_aperture(rng, pictures, rig_pair)
     kernels = np.array([aperture(width_px(level)) for level in range(count)])
-    if rng.random() < 0.35:
+    if rng.random() < 0.3:
         flaws = rng.uniform(0.3, 1)
         kernels = np.array([_miscalibrated(rng, each, flaws) for each in kernels])
     banks = [
         PsfBank(each[:, 0] if each.shape[1] == 1 else each, 1.0 + np.arange(count))
-        for each in kernels.swapaxes(0, 1)
+        for each in _trimmed(kernels).swapaxes(0, 1)
     ]
 
     image, depth = random_scene(rng, SIDE + 2 * SURROUND)
     levels = depth * (count - 1)
-    if rng.random() < 0.12:
-        levels = np.clip(levels * rng.uniform(1, 2) - rng.uniform(0, 3), -3, 1.6 * count)
+    if rng.random() < OUT_OF_RANGE_SHARE:
+        levels = levels * rng.uniform(1.3, 3.5) - rng.uniform(0, 0.4) * count
     step, offset = (1, 0) if rng.random() < 0.55 else (rng.choice([0.5, 0.7]), rng.random())
     layers = np.rint((levels - offset) / step).astype(int)
+    layers = np.where(levels > count + 3, layers // 3 * 3, layers)  # fewer to render
     levels = layers * step + offset
-    true_kernels = [
-        aperture(width_px(layer * step + offset)) for layer in range(layers.min(), layers.max() + 1)
-    ]
+    all_levels = np.arange(layers.min(), layers.max() + 1) * step + offset
+    true_kernels = _trimmed(np.array([aperture(width_px(level)) for level in all_levels]))
     inner = np.s_[..., SURROUND:-SURROUND, SURROUND:-SURROUND]
-    render = _stack_layers if seed % 3 == 2 else render_layers
-    blurred = render(np.moveaxis(image, -1, 0), layers - layers.min(), np.array(true_kernels))
-    blurred, levels = blurred[inner], levels[inner]
+    render = _stack_layers if seed % 2 else render_layers
+    blurred = render(np.moveaxis(image, -1, 0), layers - layers.min(), true_kernels)[inner]
 
-    cues = measure_cues(gather_shots(_photograph(rng, np.moveaxis(blurred, 1, -1)), banks))
-    beyond = np.abs(levels - levels.clip(0, count - 1)) > OUT_OF_RANGE_STEPS
-    shares = [np.maximum(1 - np.abs(levels.clip(0, count - 1) - level), 0) for level in range(count)]
+    cues, decoys = cues_with_decoys(gather_shots(_photograph(rng, np.moveaxis(blurred, 1, -1)), banks))
+    # A layer's place among the depths and the decoys follows from the width of its blur.
+    tried_px = np.array([width_px(level) for level in range(count)])
+    before, after = tried_px[0] * np.array(SCALES), tried_px[-1] * np.array(SCALES)
+    tried_px = np.concatenate([before[: decoys.before][::-1], tried_px, after[: decoys.after]])
+    places = np.interp([width_px(level) for level in all_levels], tried_px, np.arange(len(tried_px)))
+    shares = np.maximum(1 - np.abs(places - np.arange(len(tried_px))[:, None]), 0)
+    beyond = np.abs(all_levels - all_levels.clip(0, count - 1)) > OUT_OF_RANGE_STEPS
+    layers = layers[inner] - layers.min()
     per_cell = np.array(
         [
-            cv2.resize(np.float32(each), (SIDE // CELL,) * 2, interpolation=cv2.INTER_AREA)
+            cv2.resize(each.astype(np.float32)[layers], (SIDE // CELL,) * 2, interpolation=cv2.INTER_AREA)
             for each in [*shares, beyond]
-        ]
+        ],
+        np.float16,
     )
     return cues._asdict() | {"shares": per_cell[:-1], "beyond": per_cell[-1]}
+
+
+def _trimmed(kernels: Floats) -> Floats:
+    reach = np.abs(np.argwhere(np.abs(kernels) > 1e-6)[:, -2:] - KERNEL_SIDE // 2).max()
+    kept = slice(KERNEL_SIDE // 2 - reach, KERNEL_SIDE // 2 + reach + 1)
+    return kernels[..., kept, kept]
 
 
 def _stack_layers(image: Floats, layers: Integers, kernels: Floats) -> Floats:
@@ -90,21 +107,22 @@ def _stack_layers(image: Floats, layers: Integers, kernels: Floats) -> Floats:
 
 def _random_widths(rng: Generator, count: int, both_sides: bool) -> Callable[[float], float]:
     """Return the blur's signed width at any level, for a rail spaced evenly in depth or in its inverse."""
-    widest = np.clip(rng.uniform(0.9, 2.8) * (count if count <= 16 else count / 2), 8, 34)
-    narrowest = -widest * rng.uniform(0.4, 1) if both_sides else rng.uniform(0, 0.25) * widest
+    widest = np.clip(rng.uniform(1, 2.8) * (count if count <= 16 else count / 2), 8, 34)
+    narrowest = -widest * rng.uniform(0.4, 1) if both_sides else rng.uniform(0, 0.27) * widest
     start, end = (narrowest, widest) if both_sides or rng.random() < 0.85 else (-widest, -narrowest)
     bend = rng.choice([0, rng.uniform(0.2, 0.8)])
 
     def width_px(level: float) -> float:
         place = max(level / (count - 1), -0.5)
-        return float(np.clip(start + (end - start) * place * (1 + bend) / (1 + bend * place), -44, 44))
+        bent = place * (1 + bend) / (1 + bend * min(place, 1))
+        return float(np.clip(start + (end - start) * bent, -WIDEST_PX, WIDEST_PX))
 
     return width_px
 
 
 def _random_code(rng: Generator) -> Floats:
     """Return a code, drawn finely enough that shrinking it to a kernel is accurate."""
-    cells = int(rng.choice([3, 4, 5, 7, 9, 11, 13, 15, 15, 15]))
+    cells = int(rng.choice([3, 5, 7, 9, 11, 13, 13, 15, 15, 15, 15]))
     code = rng.random((cells, cells))
     if rng.random() < 0.3:
         code = cv2.GaussianBlur(code, (0, 0), rng.uniform(0.5, 1.2))
@@ -123,7 +141,7 @@ def _random_code(rng: Generator) -> Floats:
 
 def _random_aperture(rng: Generator, pictures: int, rig_pair: bool) -> Callable[[float], Floats]:
     """Return a function from the blur's width to (pictures, 1 or 3, K, K) kernels."""
-    kind = rng.choice(["shared", "chromatic", "pinholes", "coloured"], p=[0.76, 0.08, 0.1, 0.06])
+    kind = rng.choice(["shared", "chromatic", "pinholes", "coloured"], p=[0.8, 0.06, 0.1, 0.04])
     codes = [[_random_code(rng) for _ in range(3)] for _ in range(pictures)]
     if pictures == 2 and rng.random() < 0.5:
         codes[1] = [code[::-1, ::-1] for code in codes[0]]
@@ -173,8 +191,8 @@ def _miscalibrated(rng: Generator, kernels: Floats, flaws: float) -> Floats:
 
 
 def _photograph(rng: Generator, blurred: Floats) -> list[Picture]:
-    sensor = rng.choice(["mosaic", "colour", "developed", "grey"], p=[0.64, 0.08, 0.2, 0.08])
-    noise = log_uniform(rng, 0.002, 0.016) if rng.random() < 0.85 else log_uniform(rng, 0.0005, 0.03)
+    sensor = rng.choice(["mosaic", "colour", "developed", "grey"], p=[0.74, 0.04, 0.16, 0.06])
+    noise = log_uniform(rng, 0.002, 0.013) if rng.random() < 0.85 else log_uniform(rng, 0.0005, 0.03)
     photon_share, quality = rng.choice([0, rng.uniform(0.5, 1)]), int(rng.integers(70, 110))
     white = (
         np.quantile(blurred[0, ::4, ::4], rng.uniform(0.9, 0.995))

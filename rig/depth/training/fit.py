@@ -1,19 +1,23 @@
 """Fits the depth network to examples, on one processor core."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from rig.arrays import Floats
-from rig.depth.network import Tensor, forward
+from rig.depth.cues import MEASURES, PRIORS
+from rig.depth.network import LONGEST_REACH, Tensor, forward
+from rig.depth.training.examples import FIELDS
 
 Example = dict[str, Any]
 
-CROP_CELLS = 40
-CROPS_PER_STEP = 4
-MATRIX_RATE, BIAS_RATE = 0.012, 0.003
+# Small crops bring variety, and a large one now and then teaches how far evidence may travel.
+CROPS_BY_STEP = (*[(48, 48, 48)] * 4, (88,))
+QUIET_AT_FIRST = ("strongest", "nearer", "farther", "scores", "guess", "misfit", "outlines", "say", "total")
+MATRIX_RATE, BIAS_RATE = 0.005, 0.002
 
 
 class LearningLayers:
@@ -22,58 +26,76 @@ class LearningLayers:
     def __init__(self) -> None:
         import torch
 
-        self.torch, self.weights = torch, dict[str, Tensor]()
+        self.xp, self.weights = torch, dict[str, Tensor]()
 
     def _parameters(self, name: str, inputs: int, outputs: int) -> tuple[Tensor, Tensor]:
         if name not in self.weights:
-            spread = (0.1 if "." in name or "scores" in name else 0.6) / inputs**0.5
-            self.weights[name] = (spread * self.torch.randn(inputs, outputs)).requires_grad_()
-            self.weights[f"{name}.bias"] = self.torch.zeros(outputs, requires_grad=True)
+            spread = (0.1 if name.endswith(QUIET_AT_FIRST) else 0.6) / inputs**0.5
+            self.weights[name] = (spread * self.xp.randn(inputs, outputs)).requires_grad_()
+            self.weights[f"{name}.bias"] = self.xp.zeros(outputs, requires_grad=True)
         return self.weights[name], self.weights[f"{name}.bias"]
 
     def dense(self, name: str, x: Tensor, width: int) -> Tensor:
         matrix, bias = self._parameters(name, x.shape[-1], width)
-        return self.torch.nn.functional.linear(x, matrix.T, bias)
+        return self.xp.nn.functional.linear(x, matrix.T, bias)
 
     def convolve(self, name: str, x: Tensor) -> Tensor:
         width = x.shape[-1]
         matrix, bias = self._parameters(name, 9 * width, width)
         taps = matrix.reshape(3, 3, width, width).permute(3, 2, 0, 1)
-        return self.torch.conv2d(x.permute(0, 3, 1, 2), taps, bias, padding=1).permute(0, 2, 3, 1)
+        return self.xp.conv2d(x.permute(0, 3, 1, 2), taps, bias, padding=1).permute(0, 2, 3, 1)
 
     def rectify(self, x: Tensor) -> Tensor:
         return x.relu()
 
     def halve(self, x: Tensor) -> Tensor:
-        return self.torch.nn.functional.avg_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+        return self.xp.nn.functional.avg_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
 
     def double(self, x: Tensor) -> Tensor:
-        return self.torch.nn.functional.interpolate(x.permute(0, 3, 1, 2), scale_factor=2).permute(0, 2, 3, 1)
+        return self.xp.nn.functional.interpolate(x.permute(0, 3, 1, 2), scale_factor=2).permute(0, 2, 3, 1)
 
-    def strongest(self, x: Tensor) -> Tensor:
-        return x.max(0, keepdim=True).values
+    def softmax(self, x: Tensor, axis: int) -> Tensor:
+        return x.softmax(axis)
+
+    def given(self, x: Tensor) -> Tensor:
+        return x.detach()
+
+    def sum_within_edges(self, x: Tensor, across: Tensor, down: Tensor) -> Tensor:
+        """A matrix for each row and column: crops are small, and PyTorch is slow at recursions."""
+        distances = ((edges + 1 / LONGEST_REACH).cumsum(1) for edges in (across, down.T))
+        rows, columns = ((-(each[:, None] - each[..., None]).abs()).exp() for each in distances)
+        cells = x.permute(1, 2, 0, 3).flatten(2)
+        sums = (columns @ (rows @ cells).transpose(0, 1)).transpose(0, 1)
+        sums = sums + rows @ (columns @ cells.transpose(0, 1)).transpose(0, 1)
+        return (sums / 2).unflatten(2, (len(x), -1)).permute(2, 0, 1, 3)
 
 
-def fit(examples: Sequence[Example], steps: int) -> dict[str, Floats]:
+def fit(examples: Sequence[dict[str, Path]], steps: int) -> dict[str, Floats]:
     """Return the weights. Matrices take orthogonalised momentum steps (Muon), and the rest Adam's."""
     import torch
 
     torch.manual_seed(0)
     rng, layers = np.random.default_rng(0), LearningLayers()
-    _loss(layers, _random_view(rng, examples[0]))
+
+    def loss_on(index: int, side: int) -> Tensor:
+        example = {name: np.load(path, mmap_mode="r") for name, path in examples[index].items()}
+        return _loss(layers, _random_view(rng, example, side))
+
+    loss_on(0, 48)  # makes the weights
     matrices = {
         each: torch.zeros_like(each)
         for each in layers.weights.values()
-        if each.ndim == 2 and each.shape[1] > 2
+        if each.ndim == 2 and min(each.shape) > 3
     }
     adam = torch.optim.Adam(
         [each for each in layers.weights.values() if each not in matrices], betas=(0.9, 0.99), fused=True
     )
     losses = []
     for step in range(steps):
-        for index in rng.integers(len(examples), size=CROPS_PER_STEP):
-            loss = _loss(layers, _random_view(rng, examples[index]))
-            loss.backward()
+        sides = CROPS_BY_STEP[step % len(CROPS_BY_STEP)]
+        for side, index in zip(sides, rng.integers(len(examples), size=len(sides)), strict=True):
+            loss = loss_on(index, side)
+            (loss * side / 48).backward()
             losses.append(loss.item())
         pace = min((step + 1) / 50, 1, 1.4 * (1 - step / steps) + 0.01)
         torch.nn.utils.clip_grad_norm_(layers.weights.values(), 10, foreach=True)
@@ -88,12 +110,15 @@ def fit(examples: Sequence[Example], steps: int) -> dict[str, Floats]:
                 )
                 matrix.grad = None
         if step % 200 == 199:
-            print(f"step {step + 1}: loss {np.mean(losses[-200 * CROPS_PER_STEP :]):.3f}", flush=True)
+            print(f"step {step + 1}: loss {np.mean(losses):.3f}", flush=True)
+            losses.clear()
     return {name: each.detach().numpy().astype(np.float16) for name, each in layers.weights.items()}
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
     """Bring every singular value near 1, by Newton-Schulz steps."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix.T @ matrix
@@ -102,52 +127,51 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def _loss(layers: LearningLayers, view: Example) -> Tensor:
-    torch = layers.torch
-    measures, traits, context, shares, beyond = (
-        torch.from_numpy(np.ascontiguousarray(view[name], np.float32))
-        for name in ("measures", "traits", "context", "shares", "beyond")
+    torch = layers.xp
+    *cues, shares, beyond = (
+        torch.from_numpy(np.ascontiguousarray(view[name], np.float32)) for name in FIELDS
     )
-    scores, misfits = forward(layers, measures, traits, context).unbind(-1)
-    log_odds = scores.log_softmax(0)
-    odds = log_odds.exp()
-    surprise = -(shares * log_odds).sum(0)
-    steps_off = (odds - shares).cumsum(0).abs().sum(0)
-    misfit = torch.nn.functional.binary_cross_entropy_with_logits((odds.detach() * misfits).sum(0), beyond)
-    return ((surprise + 0.25 * steps_off) * (1 - 0.7 * beyond)).mean() + 0.5 * misfit
+    scores = forward(layers, *cues)
+
+    def miss(scores: Tensor, shares: Tensor) -> Tensor:
+        log_odds = scores.log_softmax(0)
+        steps_off = (log_odds.exp() - shares).cumsum(0).abs().sum(0)
+        return (0.5 * steps_off - (shares * log_odds).sum(0)).mean()
+
+    misfit = torch.nn.functional.binary_cross_entropy_with_logits(scores.misfit, beyond)
+    guess = miss(scores.guess, layers.halve(shares[..., None])[..., 0])
+    return miss(scores.depths, shares) + 0.3 * guess + 0.7 * misfit
 
 
-def _random_view(rng: Generator, example: Example) -> Example:
-    """Crop, turn and mirror an example, and at times leave out the depths at one end of its bank."""
-    measures, traits, context, shares, beyond = (
-        example[name] for name in ("measures", "traits", "context", "shares", "beyond")
-    )
-    room = len(beyond) - CROP_CELLS
-    rows, cols = (slice(start, start + CROP_CELLS) for start in rng.integers(-5, room + 6, 2).clip(0, room))
-    first, last = 0, len(shares)
-    if rng.random() < 0.12:
-        cut = int(rng.integers(1, len(shares) - 1))
-        first, last = (cut, last) if rng.random() < 0.5 else (0, last - cut)
-    shares, beyond = shares[:, rows, cols], beyond[rows, cols]
-    beyond = np.minimum(beyond + shares[: max(first - 1, 0)].sum(0) + shares[last + 1 :].sum(0), 1)
-    shares = np.add.reduceat(shares, [0, *range(first + 1, last)])
+def _random_view(rng: Generator, example: Example, side: int) -> Example:
+    """Crop, turn and mirror an example, and shuffle its colours."""
+    room = len(example["beyond"]) - side
+    crop = [slice(start, start + side) for start in rng.integers(-8, room + 9, 2).clip(0, room)]
     # Jitter keeps the network from knowing a scene by its camera.
-    traits = traits[first:last] + rng.normal(0, 0.15, traits.shape[1])
-    traits[:, -1] = np.linspace(-1, 1, len(traits))
-    context = context[rows, cols] + rng.normal(0, 0.1, context.shape[-1])
-    maps = [measures[first:last, rows, cols], context, shares[..., None], beyond[..., None]]
-    order = np.arange(measures.shape[-1])
-    per_prior = order[:-2].reshape(3, -1)
+    traits = np.array(example["traits"])
+    traits[:, :-2] += rng.normal(0, 0.15, traits.shape[1] - 2)
+    context, tints = np.array(example["context"][*crop]), rng.permutation(3)
+    context[..., :3] = context[..., tints]
+    context[..., 3:] += rng.normal(0, 0.1, context.shape[-1] - 3)
+    maps = {
+        "measures": example["measures"][:, *crop],
+        "colours": example["colours"][:, *crop][..., tints],
+        "context": context,
+        "shares": example["shares"][:, *crop, None],
+        "beyond": example["beyond"][*crop, None],
+    }
+    order = np.arange(MEASURES)
+    per_prior = order[:-2].reshape(len(PRIORS), -1)
     if rng.random() < 0.5:
-        maps = [each.swapaxes(-3, -2) for each in maps]
+        maps = {name: each.swapaxes(-3, -2) for name, each in maps.items()}
         per_prior[:, [0, 1, 7, 8]] = per_prior[:, [1, 0, 8, 7]]  # across and down change places
     for axis in (-3, -2):
         if rng.random() < 0.5:
-            maps = [np.flip(each, axis) for each in maps]
+            maps = {name: np.flip(each, axis) for name, each in maps.items()}
             per_prior[:, [2, 3]] = per_prior[:, [3, 2]]  # and so do the diagonals
-    return {
-        "measures": maps[0].take(order, -1),
+    return maps | {
+        "measures": maps["measures"].take(order, -1),
         "traits": traits,
-        "context": maps[1],
-        "shares": maps[2][..., 0],
-        "beyond": maps[3][..., 0],
+        "shares": maps["shares"][..., 0],
+        "beyond": maps["beyond"][..., 0],
     }

@@ -1,0 +1,64 @@
+"""The depth network's layers in NumPy, with the weights that ship with the package."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from rig.arrays import Floats
+from rig.depth.network import LONGEST_REACH
+from rig.restore.aggregate import Edges, sum_within_edges
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
+
+
+class TrainedLayers:
+    xp = np
+
+    def dense(self, name: str, x: Floats, width: int) -> Floats:
+        out = x.reshape(-1, x.shape[-1]) @ _weights()[name]
+        out += _weights()[f"{name}.bias"]
+        return out.reshape(*x.shape[:-1], width)
+
+    def convolve(self, name: str, x: Floats) -> Floats:
+        _, height, width, channels = x.shape
+        taps = _weights()[name].reshape(3, 3 * channels, channels)
+        out = np.empty(x.shape, np.float32)
+        beside = np.zeros((height + 2, width, 3, channels), np.float32)
+        rows = beside.reshape(-1, 3 * channels)
+        for plane, result in zip(x, out.reshape(len(x), -1, channels), strict=True):
+            beside[1:-1, 1:, 0], beside[1:-1, :, 1], beside[1:-1, :-1, 2] = plane[:, :-1], plane, plane[:, 1:]
+            np.matmul(rows[width:-width], taps[1], out=result)
+            result += rows[: -2 * width] @ taps[0]
+            result += rows[2 * width :] @ taps[2]
+        out += _weights()[f"{name}.bias"]
+        return out
+
+    def rectify(self, x: Floats) -> Floats:
+        return np.maximum(x, 0)
+
+    def halve(self, x: Floats) -> Floats:
+        rows = x[:, ::2] + x[:, 1::2]
+        return (rows[:, :, ::2] + rows[:, :, 1::2]) / 4
+
+    def double(self, x: Floats) -> Floats:
+        return x.repeat(2, 2).repeat(2, 1)
+
+    def softmax(self, x: Floats, axis: int) -> Floats:
+        odds = np.exp(np.maximum(x - x.max(axis, keepdims=True), -30))  # less would turn denormal, and slow
+        odds /= odds.sum(axis, keepdims=True)
+        return odds
+
+    def given(self, x: Floats) -> Floats:
+        return x
+
+    def sum_within_edges(self, x: Floats, across: Floats, down: Floats) -> Floats:
+        planes = np.moveaxis(x, -1, 1)
+        sums = sum_within_edges(planes.reshape(-1, *across.shape), Edges(across, down), LONGEST_REACH)
+        return np.moveaxis(sums.reshape(planes.shape), 1, -1)
+
+
+@cache
+def _weights() -> dict[str, Floats]:
+    with np.load(WEIGHTS_FILE, allow_pickle=False) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored.files}
