@@ -17,7 +17,7 @@ from rig.progress import UNWATCHED, Progress
 
 SCALES = (1.2, 1.6)
 DISTANT_SCALES = np.array([0.2, 0.45, 0.7, 1, 1.3, 1.55, 1.8, 2.05, 2.3, 2.6, 2.9, 3.2])
-DISTANT_RADIUS_PX = 7.5  # of the widest, once shrunk
+DISTANT_RADIUS_PX = 6  # of the widest, once shrunk
 LEAST_DISTANT_NOISE = 0.002  # an enlarged kernel is only roughly right
 
 

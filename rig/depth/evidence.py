@@ -17,7 +17,7 @@ from rig.picture import Picture
 from rig.progress import UNWATCHED, Progress
 from rig.restore.tiles import Tile, in_parallel, split
 
-TILE_CELLS, MARGIN_CELLS = 128, 24
+TILE_CELLS, MARGIN_CELLS = 128, 16
 WIDEST_RADIUS_PX = 15  # that of a square 37 px across
 
 

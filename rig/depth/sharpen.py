@@ -7,6 +7,7 @@ layered model cannot be trusted, at depth edges and wherever it fits badly, the 
 import cv2
 import numpy as np
 
+from rig import bayer
 from rig.arrays import Flags, Floats
 from rig.depth.cues import kernel_radius_px
 from rig.depth.fitting import Fitter
@@ -21,7 +22,8 @@ TILE_SIDE = 500
 ROUNDS = 5
 FIRST_DENOISING = 0.1  # of white
 LAST_DENOISING = 4  # times the noise
-CHROMA_DENOISING = 0.5  # against that of brightness
+# Against that of brightness. Where one channel is far sharper than another, it lends its detail.
+CHROMA_DENOISING, MULTI_CHANNEL_DENOISING = 0.5, 2.0
 PULL = 0.08  # how firmly a fit stays with the denoised scene
 MODEL_ERROR = 0.002  # of white: what even a good kernel gets wrong
 # Demosaicking and JPEG add errors that do not show as white noise.
@@ -75,9 +77,11 @@ def _solve(shots: Shots, tile: Tile, levels: Floats, spread: Floats | float, pro
     fitter, scene = Fitter(wide, levels, progress), wide.demosaicked().mean(0)
     pull, error = (PULL, MODEL_ERROR) if shots.pattern else (DEVELOPED_PULL, DEVELOPED_ERROR)
     noise = float(np.hypot(shots.noise, error))
-    doubt = noise**2 + _depth_error(scene, levels, spread, shots.kernels)
+    doubt = noise**2 + _depth_error(shots, scene, levels, spread)
     misfit, last = np.zeros_like(doubt), LAST_DENOISING * noise
-    denoising = np.array([1, CHROMA_DENOISING, CHROMA_DENOISING])[: len(scene), None, None]
+    sizes = kernel_radius_px(shots.kernels).mean((0, 1))
+    chroma = MULTI_CHANNEL_DENOISING if sizes.min() < sizes.max() / 2 else CHROMA_DENOISING
+    denoising = np.array([1, chroma, chroma])[: len(scene), None, None]
     for strength in np.geomspace(max(FIRST_DENOISING, last), last, ROUNDS):
         fitted, misses = fitter.fit(scene, (doubt + MISFIT_WEIGHT * misfit) * np.float32(pull / strength**2))
         misfit = np.maximum(cv2.blur((misses**2).mean((0, 1)), (15, 15)) - noise**2, 0)
@@ -86,15 +90,17 @@ def _solve(shots: Shots, tile: Tile, levels: Floats, spread: Floats | float, pro
     return crop(scene, shots.shape, border)[:, *tile.core]
 
 
-def _depth_error(blurred: Floats, levels: Floats, spread: Floats, kernels: Floats) -> Floats:
-    """Return the variance that wrong or varying depth adds to the samples. It grows with their contrast."""
-    px_per_level = np.abs(np.diff(kernel_radius_px(kernels).max((1, 2)))).mean()
+def _depth_error(shots: Shots, blurred: Floats, levels: Floats, spread: Floats) -> Floats:
+    """Return the variance that wrong or varying depth adds to each band. It grows with the contrast."""
+    px_per_level = np.abs(np.diff(kernel_radius_px(shots.kernels).max(1), axis=0)).mean(0)
     mean, square = (cv2.GaussianBlur(levels**power, (0, 0), 4) for power in (1, 2))
-    variation = np.maximum(square - mean**2, 0)
-    smooth = [cv2.GaussianBlur(plane, (7, 7), 1.5) for plane in blurred]
-    slopes = [
-        cv2.Sobel(plane, -1, *axis, ksize=1, scale=0.5) for plane in smooth for axis in ((0, 1), (1, 0))
-    ]
-    contrast = cv2.GaussianBlur(sum(slope * slope for slope in slopes) / len(smooth), (0, 0), 4)
-    errors = EDGE_ERROR**2 * variation + SLOPE_ERROR**2 * contrast * (variation + spread**2)
-    return (px_per_level**2 * errors).astype(np.float32)
+    variation, errors = np.maximum(square - mean**2, 0), []
+    for plane, px in zip(blurred, px_per_level, strict=True):
+        smooth = cv2.GaussianBlur(plane, (7, 7), 1.5)
+        down, across = (cv2.Sobel(smooth, -1, *axis, ksize=1, scale=0.5) for axis in ((0, 1), (1, 0)))
+        contrast = cv2.GaussianBlur(down**2 + across**2, (0, 0), 4)
+        errors.append(
+            px**2 * (EDGE_ERROR**2 * variation + SLOPE_ERROR**2 * contrast * (variation + spread**2))
+        )
+    bands = bayer.mosaic(np.dstack(errors), shots.pattern)[None] if shots.pattern else errors
+    return np.asarray(bands, np.float32)
