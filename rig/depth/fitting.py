@@ -12,7 +12,7 @@ from rig.arrays import Floats
 from rig.depth.layered import LayeredCamera
 from rig.depth.shots import Shots
 from rig.progress import Progress
-from rig.restore.operators import crop, fast_shape, kernel_spectrum
+from rig.restore.operators import central_taps, crop, fast_shape, kernel_spectrum
 
 STEPS = 2
 CHROMA_FREEDOM = 0.45  # the variance of a change in colour, against that of one in brightness
@@ -46,7 +46,9 @@ class Fitter:
         pushes, direction, energy = np.zeros_like(misses), np.zeros_like(misses), 1.0
         for step in range(1, STEPS + 1):
             self._progress.check()
-            descent = np.sum([scale * self._filtered(scale * misses, gain) for scale, gain in inverses], 0)
+            descent = np.zeros_like(misses)
+            for scale, gain in inverses:
+                descent += scale * self._filtered(scale * misses, gain)
             energy, previous = np.vdot(misses, descent), energy
             if energy < 1e-20:
                 break
@@ -70,14 +72,17 @@ class Fitter:
         sizes = -np.log((shots.kernels[present] ** 2).sum((1, 2, 3, 4)))
         count = np.ceil(np.ptp(sizes) / np.log(GROUP_RATIO)).clip(1, 3)
         groups = ((sizes - sizes.min()) / (np.ptp(sizes) + 1e-3) * count).astype(int)
-        grouped = []
+        grouped, side = [], shots.kernels.shape[-1]
+        small = 2 * side, 2 * side  # holds every lag of a kernel with itself
         for members in (present[groups == group] for group in np.unique(groups)):
-            spectra = kernel_spectrum(shots.kernels[members].mean(2), self._shape)
+            spectra = kernel_spectrum(shots.kernels[members].mean(2), small)
             power = np.tensordot(areas[members] / areas[members].sum(), np.abs(spectra) ** 2, 1)[:, None]
+            lags = fft.irfft2(power, small)
             if shots.pattern:
                 # How alike two samples' colours are, on average, by the parity of their distance.
                 alike = (1 - CHROMA_FREEDOM) / 3 + CHROMA_FREEDOM * np.array([[1, 0], [0, 0.5]], np.float32)
-                power = fft.rfft2(fft.irfft2(power, self._shape) * np.tile(alike, np.array(self._shape) // 2))
+                lags *= np.tile(alike, (side, side))
+            power = kernel_spectrum(central_taps(lags, 2 * side - 1), self._shape)
             share = cv2.GaussianBlur(np.isin(levels, members).astype(np.float32), (0, 0), 4)
             grouped.append((np.sqrt(share), np.maximum(power.real, 0)))
         return grouped

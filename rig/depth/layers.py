@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from rig.arrays import Floats
@@ -17,8 +18,7 @@ class TrainedLayers:
 
     def dense(self, name: str, x: Floats, width: int) -> Floats:
         out = x.reshape(-1, x.shape[-1]) @ _weights()[name]
-        out += _weights()[f"{name}.bias"]
-        return out.reshape(*x.shape[:-1], width)
+        return _biased(name, out.reshape(*x.shape[:-1], width))
 
     def convolve(self, name: str, x: Floats) -> Floats:
         _, height, width, channels = x.shape
@@ -31,15 +31,14 @@ class TrainedLayers:
             np.matmul(rows[width:-width], taps[1], out=result)
             result += rows[: -2 * width] @ taps[0]
             result += rows[2 * width :] @ taps[2]
-        out += _weights()[f"{name}.bias"]
-        return out
+        return _biased(name, out)
 
     def rectify(self, x: Floats) -> Floats:
         return np.maximum(x, 0)
 
     def halve(self, x: Floats) -> Floats:
-        rows = x[:, ::2] + x[:, 1::2]
-        return (rows[:, :, ::2] + rows[:, :, 1::2]) / 4
+        halved = cv2.resize(x.reshape(-1, *x.shape[2:]), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return np.reshape(halved, (len(x), x.shape[1] // 2, -1, x.shape[3]))
 
     def double(self, x: Floats) -> Floats:
         return x.repeat(2, 2).repeat(2, 1)
@@ -56,6 +55,12 @@ class TrainedLayers:
         planes = np.moveaxis(x, -1, 1)
         sums = sum_within_edges(planes.reshape(-1, *across.shape), Edges(across, down), LONGEST_REACH)
         return np.moveaxis(sums.reshape(planes.shape), 1, -1)
+
+
+def _biased(name: str, x: Floats) -> Floats:
+    rows = x.reshape(-1, x.shape[-2] * x.shape[-1])  # NumPy is slow along an axis as short as the channels
+    rows += np.tile(_weights()[f"{name}.bias"], x.shape[-2])
+    return x
 
 
 @cache

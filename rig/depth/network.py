@@ -68,7 +68,9 @@ def forward(layers: Layers, measures: Tensor, colours: Tensor, traits: Tensor, c
     usual, usual_traits = measures.mean(0)[None], traits.mean(0)[None]
     alike = dense("usual", usual * (0.15 / LOG_UNIT), 32) + dense("context", context[None], 32)
     alike = alike + dense("usual_traits", usual_traits / 4, 32)
-    own = dense("measures", (measures - usual) * (2 / LOG_UNIT), 32)
+    own = measures - usual
+    own *= 2 / LOG_UNIT
+    own = dense("measures", own, 32)
     own += alike
     own += dense("traits", traits - usual_traits, 32)[:, None, None]
     own = rectify(own)
@@ -94,7 +96,8 @@ def forward(layers: Layers, measures: Tensor, colours: Tensor, traits: Tensor, c
     coarse = _local(layers, "settle", _compare(layers, "weigh", coarse))
 
     active = rectify(outlines)
-    fine = fine + layers.double(dense("refine", coarse, FINE_WIDTH)) + dense("active", active, FINE_WIDTH)
+    fine += layers.double(dense("refine", coarse, FINE_WIDTH))
+    fine += dense("active", active, FINE_WIDTH)
     settled = layers.double(dense("fine_kin.sent", rectify(coarse), 3))
     fine = fine + dense(
         "fine_kin", _mean_of_kin(layers, "fine_kin", settled, active, 25 * picture, 4), FINE_WIDTH

@@ -18,7 +18,7 @@ from rig.restore.operators import crop
 from rig.restore.shrinkage import shrink
 from rig.restore.tiles import Tile, in_parallel, split
 
-TILE_SIDE = 500
+TILE_SIDE = 512
 ROUNDS = 5
 FIRST_DENOISING = 0.1  # of white
 LAST_DENOISING = 4  # times the noise

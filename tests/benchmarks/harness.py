@@ -56,7 +56,7 @@ def command(*arguments):
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, process.memory_info().rss)
-        time.sleep(0.005)
+        time.sleep(0.02)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return Cost(time.perf_counter() - started, peak / 2**20)
