@@ -49,7 +49,7 @@ class Fitter:
             descent = np.zeros_like(misses)
             for scale, gain in inverses:
                 descent += scale * self._filtered(scale * misses, gain)
-            energy, previous = np.vdot(misses, descent), energy
+            energy, previous = float(np.vdot(misses, descent)), energy
             if energy < 1e-20:
                 break
             direction = descent + direction * (energy / previous)

@@ -64,8 +64,24 @@ class Scores(NamedTuple):
 
 
 def forward(layers: Layers, measures: Tensor, colours: Tensor, traits: Tensor, context: Tensor) -> Scores:
-    dense, rectify, xp = layers.dense, layers.rectify, layers.xp
-    usual, usual_traits = measures.mean(0)[None], traits.mean(0)[None]
+    own, alike = _embed(layers, measures, traits, context)
+    coarse = _u_net(layers, "coarse", layers.halve(own), COARSE_WIDTHS)
+    guess = layers.dense("guess", coarse, 1)
+    odds = layers.given(layers.softmax(guess, 0))
+    picture = (layers.double(odds) * colours).sum(0)[None] * (1 / LOG_UNIT)
+    rank = (odds * traits[:, None, None, -2:-1]).sum(0)[None]
+    sights = layers.xp.concatenate([picture, context[None, ..., :3], 0.1 * layers.double(rank)], -1)
+    outlines = _find_outlines(layers, sights, alike, (odds * layers.rectify(coarse)).sum(0)[None])
+    coarse = _pool_coarsely(layers, coarse, layers.halve(outlines), layers.halve(picture))
+    fine = _pool_finely(layers, layers.dense("fine", own, FINE_WIDTH), coarse, outlines, picture)
+    scores = layers.dense("scores", fine, 2) + layers.dense("rectified_scores", layers.rectify(fine), 2)
+    misfit = (layers.given(layers.softmax(scores[..., 0], 0)) * scores[..., 1]).sum(0)
+    return Scores(guess[..., 0], scores[..., 0], misfit + layers.dense("misfit", outlines, 1)[0, ..., 0])
+
+
+def _embed(layers: Layers, measures: Tensor, traits: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each depth's features, and those that all depths share."""
+    dense, usual, usual_traits = layers.dense, measures.mean(0)[None], traits.mean(0)[None]
     alike = dense("usual", usual * (0.15 / LOG_UNIT), 32) + dense("context", context[None], 32)
     alike = alike + dense("usual_traits", usual_traits / 4, 32)
     own = measures - usual
@@ -73,40 +89,31 @@ def forward(layers: Layers, measures: Tensor, colours: Tensor, traits: Tensor, c
     own = dense("measures", own, 32)
     own += alike
     own += dense("traits", traits - usual_traits, 32)[:, None, None]
-    own = rectify(own)
-    fine = dense("fine", own, FINE_WIDTH)
-    coarse = _u_net(layers, "coarse", layers.halve(own), COARSE_WIDTHS)
-    guess = dense("guess", coarse, 1)
+    return layers.rectify(own), layers.rectify(alike)
 
-    odds = layers.given(layers.softmax(guess, 0))
-    ranks = traits[:, None, None, -2:-1]
-    likeliest = dense("likeliest", (odds * rectify(coarse)).sum(0)[None], OUTLINE_WIDTHS[0])
-    rank = (odds * ranks).sum(0)[None]
-    picture = (layers.double(odds) * colours).sum(0)[None] * (1 / LOG_UNIT)
-    sights = xp.concatenate([picture, context[None, ..., :3], 0.1 * layers.double(rank)], -1)
-    seen = xp.concatenate([rectify(alike), sights, *_steps(layers, sights)], -1)
-    outlines = _u_net(layers, "outlines", seen, OUTLINE_WIDTHS, layers.double(likeliest))
 
-    wide, values = layers.halve(rectify(outlines)), rectify(coarse)
-    kin = _mean_of_kin(layers, "kin", dense("kin.sent", values, 8), wide, 12 * layers.halve(picture), 2)
-    coarse = coarse + dense("kin", kin, COARSE_WIDTHS[0]) + dense("wide", wide, COARSE_WIDTHS[0])
-    coarse = coarse + _mean_within_outlines(
-        layers, "region", dense("region.sent", values, 8), wide, COARSE_WIDTHS[0]
-    )
-    coarse = _local(layers, "settle", _compare(layers, "weigh", coarse))
+def _find_outlines(layers: Layers, sights: Tensor, alike: Tensor, likeliest: Tensor) -> Tensor:
+    seen = layers.xp.concatenate([alike, sights, *_steps(layers, sights)], -1)
+    hint = layers.double(layers.dense("likeliest", likeliest, OUTLINE_WIDTHS[0]))
+    return layers.rectify(_u_net(layers, "outlines", seen, OUTLINE_WIDTHS, hint))
 
-    active = rectify(outlines)
-    fine += layers.double(dense("refine", coarse, FINE_WIDTH))
-    fine += dense("active", active, FINE_WIDTH)
-    settled = layers.double(dense("fine_kin.sent", rectify(coarse), 3))
-    fine = fine + dense(
-        "fine_kin", _mean_of_kin(layers, "fine_kin", settled, active, 25 * picture, 4), FINE_WIDTH
-    )
-    sent = dense("edge.sent", fine, 3) + dense("edge.rectified", rectify(fine), 3)
-    fine = fine + _mean_within_outlines(layers, "edge", sent, active, FINE_WIDTH)
-    scores = dense("scores", fine, 2) + dense("rectified_scores", rectify(fine), 2)
-    misfit = (layers.given(layers.softmax(scores[..., 0], 0)) * scores[..., 1]).sum(0)
-    return Scores(guess[..., 0], scores[..., 0], misfit + dense("misfit", active, 1)[0, ..., 0])
+
+def _pool_coarsely(layers: Layers, x: Tensor, outlines: Tensor, picture: Tensor) -> Tensor:
+    dense, active, width = layers.dense, layers.rectify(x), x.shape[-1]
+    kin = _mean_of_kin(layers, "kin", dense("kin.sent", active, 8), outlines, 12 * picture, 2)
+    x = x + dense("kin", kin, width) + dense("wide", outlines, width)
+    x = x + _mean_within_outlines(layers, "region", dense("region.sent", active, 8), outlines, width)
+    return _local(layers, "settle", _compare(layers, "weigh", x))
+
+
+def _pool_finely(layers: Layers, x: Tensor, coarse: Tensor, outlines: Tensor, picture: Tensor) -> Tensor:
+    dense, width = layers.dense, x.shape[-1]
+    x += layers.double(dense("refine", coarse, width))
+    x += dense("active", outlines, width)
+    settled = layers.double(dense("fine_kin.sent", layers.rectify(coarse), 3))
+    x += dense("fine_kin", _mean_of_kin(layers, "fine_kin", settled, outlines, 25 * picture, 4), width)
+    sent = dense("edge.sent", x, 3) + dense("edge.rectified", layers.rectify(x), 3)
+    return x + _mean_within_outlines(layers, "edge", sent, outlines, width)
 
 
 def _local(layers: Layers, name: str, x: Tensor) -> Tensor:
