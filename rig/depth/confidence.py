@@ -9,7 +9,7 @@ from rig.depth.shots import Shots
 BLOCK = 4
 NEIGHBOURHOOD_BLOCKS = 3.0
 # Demosaicking and compression hide noise, and their artefacts are no texture.
-LEAST_NOISE, LEAST_DEVELOPED_NOISE = 0.002, 0.008
+LEAST_NOISE, LEAST_DEVELOPED_NOISE = 0.002, 0.013
 
 
 def measurable(shots: Shots) -> Floats:

@@ -17,6 +17,7 @@ from rig.restore.operators import central_taps, crop, fast_shape, kernel_spectru
 STEPS = 2
 CHROMA_FREEDOM = 0.45  # the variance of a change in colour, against that of one in brightness
 GROUP_RATIO = 3.0  # kernels whose areas differ by less share one inverse
+BORDER_PX = 17
 TAPER_PX = 3  # an inverse would ring at a sudden end to the samples
 
 
@@ -66,15 +67,20 @@ class Fitter:
 
     def _grouped(self, shots: Shots, levels: Floats) -> list[tuple[Floats, Floats]]:
         """Return where each group of like kernels lies, and their mean power spectrum in the samples."""
-        levels = np.rint(levels).astype(np.uint8)
-        areas = np.bincount(levels.ravel()).astype(np.float32)
+        nearest = np.rint(levels).astype(np.uint8)
+        areas = np.bincount(nearest.ravel()).astype(np.float32)
         present = areas.nonzero()[0]
         sizes = -np.log((shots.kernels[present] ** 2).sum((1, 2, 3, 4)))
         count = np.ceil(np.ptp(sizes) / np.log(GROUP_RATIO)).clip(1, 3)
         groups = ((sizes - sizes.min()) / (np.ptp(sizes) + 1e-3) * count).astype(int)
+        # A wide kernel's inverse would overshoot on a narrow one's light, so the narrower takes a border.
+        by_level = np.zeros(len(areas), np.uint8)
+        by_level[present] = groups
+        owners = cv2.erode(by_level[nearest], np.ones((BORDER_PX, BORDER_PX), np.uint8))
         grouped, side = [], shots.kernels.shape[-1]
         small = 2 * side, 2 * side  # holds every lag of a kernel with itself
-        for members in (present[groups == group] for group in np.unique(groups)):
+        for group in np.unique(groups):
+            members = present[groups == group]
             spectra = kernel_spectrum(shots.kernels[members].mean(2), small)
             power = np.tensordot(areas[members] / areas[members].sum(), np.abs(spectra) ** 2, 1)[:, None]
             lags = fft.irfft2(power, small)
@@ -83,6 +89,6 @@ class Fitter:
                 alike = (1 - CHROMA_FREEDOM) / 3 + CHROMA_FREEDOM * np.array([[1, 0], [0, 0.5]], np.float32)
                 lags *= np.tile(alike, (side, side))
             power = kernel_spectrum(central_taps(lags, 2 * side - 1), self._shape)
-            share = cv2.GaussianBlur(np.isin(levels, members).astype(np.float32), (0, 0), 4)
+            share = cv2.GaussianBlur((owners == group).astype(np.float32), (0, 0), BORDER_PX / 6)
             grouped.append((np.sqrt(share), np.maximum(power.real, 0)))
         return grouped

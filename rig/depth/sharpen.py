@@ -27,7 +27,7 @@ CHROMA_DENOISING, MULTI_CHANNEL_DENOISING = 0.5, 2.0
 PULL = 0.08  # how firmly a fit stays with the denoised scene
 MODEL_ERROR = 0.002  # of white: what even a good kernel gets wrong
 # Demosaicking and JPEG add errors that do not show as white noise.
-DEVELOPED_PULL, DEVELOPED_ERROR = 0.25, 0.006
+DEVELOPED_PULL, DEVELOPED_ERROR = 0.25, 0.009
 # For each pixel of error in the blur's radius: of white, and of the picture's slope.
 EDGE_ERROR, SLOPE_ERROR = 0.004, 1.0
 MISFIT_WEIGHT = 5
