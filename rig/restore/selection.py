@@ -33,6 +33,8 @@ FULLY_SPREAD_PX2 = 2.0
 # A free form can imitate any pattern of the scene, so it must prove itself. A simple shape must do no harm.
 LEAST_FREE_FORM_SHARPENING = 0.01
 LEAST_SHAPE_SHARPENING = -0.02
+# A slight one must help, since in a spectrum a sharp picture's anti-alias filter looks just like it.
+SLIGHT_PX2, LEAST_SLIGHT_SHARPENING = 0.6, 0.006
 # A free form that leads no blur by less than this must sharpen more, in proportion.
 CLEAR_LEAD = 35.0
 
@@ -87,8 +89,10 @@ def likeliest_kernel(stack: Patches, free_form: Floats, progress: Progress) -> F
             break
         progress.check()
         kernel = kernels.centred(taps * (taps > 3e-4 * taps.max()))
-        proof = LEAST_FREE_FORM_SHARPENING * max(CLEAR_LEAD / (sharp_cost - cost), 1)
-        if sharpening(stack, kernel) > (proof if is_free_form else LEAST_SHAPE_SHARPENING):
+        proof = LEAST_SLIGHT_SHARPENING if kernels.variance(kernel) < SLIGHT_PX2 else LEAST_SHAPE_SHARPENING
+        if is_free_form:
+            proof = LEAST_FREE_FORM_SHARPENING * max(CLEAR_LEAD / (sharp_cost - cost), 1)
+        if sharpening(stack, kernel) > proof:
             return kernel
     return kernels.no_blur()
 

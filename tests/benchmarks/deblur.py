@@ -16,6 +16,7 @@ from rig.restore.deconvolve import deconvolve
 from rig.restore.operators import crop, kernel_spectrum
 from rig.restore.unseen import fill_unseen, pad_unseen
 from tests.benchmarks.harness import command, psnr, real_data, table, timed
+from tests.depth.cases import read
 from tests.lightfield.experiment import central
 from tests.restore.blurring import KERNELS, blurred, shake
 
@@ -104,6 +105,21 @@ def bench_synthetic_blur():
         scores, seconds = _run(method, cases, psnr)
         rows.append([name, *scores.reshape(len(KERNELS), -1).mean(1), seconds])
     table([f"PSNR (dB), three {CROP_PX} px crops, noise {NOISE}", *KERNELS, "Seconds each"], rows)
+
+
+def bench_sharp_pictures_quality():
+    """Random crops of photographs that were not blurred. Any change to one counts as an error."""
+    paths = sorted([*real_data().glob("photos/*.png"), *real_data().glob("rgbd/*/right.png")])
+    rng, rows = np.random.default_rng(1), []
+    for path in paths:
+        photograph, changes = read(path), []
+        for side in rng.integers(128, 360, 12):
+            top, left = rng.integers(0, np.subtract(photograph.shape[:2], side))
+            sharp = photograph[top : top + side, left : left + side]
+            image, kernel = deblur(_picture(sharp))
+            changes += [psnr(image, sharp)] if kernel.size > 1 else []
+        rows.append([path.relative_to(real_data()), len(changes), min(changes, default="")])
+    table(["Photograph", "Crops changed, of 12", "Largest change (dB against the input)"], rows)
 
 
 def bench_cost_by_size():

@@ -7,6 +7,7 @@ from rig.progress import Progress
 from rig.restore import kernels
 from rig.restore.blind import estimate_kernel
 from rig.restore.deconvolve import deconvolve
+from tests.depth.cases import read
 from tests.restore.blurring import KERNELS, blurred, grey, psnr
 
 
@@ -44,6 +45,16 @@ SHARP_PATTERNS = {
 def test_a_sharp_pattern_does_not_pass_for_a_blur(name):
     scene = SHARP_PATTERNS[name]
     assert estimate_kernel(np.random.default_rng(0).normal(scene, 0.002)[None]).tolist() == [[1]]
+
+
+def test_an_anti_alias_filter_does_not_pass_for_a_blur(real_data):
+    sharp = read(real_data / "photos/kodim05.png")[330:490, 100:260].mean(2)
+    assert estimate_kernel(sharp[None]).tolist() == [[1]]
+
+
+def test_a_slight_blur_is_still_undone():
+    truth, soft = blurred(grey(), kernels.disc_kernel(1.2, 5), 0.002)
+    assert psnr(restored(soft, estimate_kernel(soft[None])), truth) > psnr(soft, truth) + 3
 
 
 def test_a_pattern_that_hides_its_blur_is_not_made_worse():
