@@ -131,6 +131,7 @@ class CapturePage(Page):
         )
         top.setStretch(0, 1)
         stage = column(top, self.view, self.shots, spacing=8)
+        stage.setStretchFactor(self.view, 1)
         files = row(
             button("Open plan…", self.open_plan, "A TOML plan (Ctrl+Shift+O)."),
             button("Save plan…", self.save_plan, "As TOML, for `rig run` (Ctrl+S)."),

@@ -167,3 +167,12 @@ def test_cures_name_controls_in_place_of_commands():
     assert in_window_terms("Set 1 is unfinished. Run `rig resume`.") == (
         'Set 1 is unfinished. Press "Resume" on the Capture page.'
     )
+
+
+def test_a_taller_window_gives_its_room_to_the_captured_picture(simulated_window):
+    window = simulated_window()
+    view = visit(window, "capture").view
+    before = view.height()
+    window.resize(window.width(), window.height() + 200)
+    settle(window)
+    assert view.height() == before + 200
