@@ -9,7 +9,7 @@ from rig.arrays import Floats
 from rig.depth import network
 from rig.depth.bank import PsfBank
 from rig.depth.cues import CELL, kernel_radius_px
-from rig.depth.decoys import DISTANT_SCALES, cues_with_decoys, with_distant_decoys
+from rig.depth.decoys import cues_with_decoys, distant_looks, too_wide, with_distant_decoys
 from rig.depth.layers import TrainedLayers
 from rig.depth.occlusion import binned_kernels
 from rig.depth.shots import MIN_SIDE, Shots, gather_shots
@@ -30,9 +30,13 @@ class Evidence(NamedTuple):
 
 def weigh_depths(shots: Shots, progress: Progress = UNWATCHED) -> Evidence:
     odds, misfit = _weigh_at_any_width(shots, progress.part(0, 0.92))
-    by_scale = _weigh(with_distant_decoys(shots), progress.part(0.92, 1)).odds
-    too_wide = cv2.resize(by_scale[DISTANT_SCALES > 1].sum(0), misfit.shape[::-1])
-    return Evidence(odds, np.maximum(misfit, too_wide))
+
+    def beyond(look: int) -> Floats:
+        by_scale = _weigh(with_distant_decoys(shots, look), UNWATCHED).odds
+        return cv2.resize(by_scale[too_wide(look)].sum(0), misfit.shape[::-1])
+
+    chances = in_parallel(beyond, distant_looks(shots), progress.part(0.92, 1), "Checking the range")
+    return Evidence(odds, np.maximum.reduce([misfit, *chances]))
 
 
 def _weigh_at_any_width(shots: Shots, progress: Progress) -> Evidence:
@@ -71,10 +75,8 @@ def _weigh(shots: Shots, progress: Progress) -> Evidence:
     cues, decoys = cues_with_decoys(shots, progress.part(0, 0.65))
     cells, count, layers = cues.context.shape[:2], len(shots.kernels), TrainedLayers()
     evidence = Evidence(np.empty((count, *cells), np.float32), np.empty(cells, np.float32))
-    starts = [
-        0,
-        *range(decoys.before + 1, decoys.before + count),
-    ]  # the decoys' odds go to that end of the bank
+    # The decoys' odds go to their end of the bank.
+    starts = [0, *range(decoys.before + 1, decoys.before + count)]
 
     def weigh(tile: Tile) -> None:
         widths = [(0, 0), *((0, -side % network.STRIDE) for side in tile.outer[2:]), (0, 0)]

@@ -17,12 +17,12 @@ class TrainedLayers:
     xp = np
 
     def dense(self, name: str, x: Floats, width: int) -> Floats:
-        out = x.reshape(-1, x.shape[-1]) @ _weights()[name]
+        out = x.reshape(-1, x.shape[-1]) @ shipped_weights()[name]
         return _biased(name, out.reshape(*x.shape[:-1], width))
 
     def convolve(self, name: str, x: Floats) -> Floats:
         _, height, width, channels = x.shape
-        taps = _weights()[name].reshape(3, 3 * channels, channels)
+        taps = shipped_weights()[name].reshape(3, 3 * channels, channels)
         out = np.empty(x.shape, np.float32)
         beside = np.zeros((height + 2, width, 3, channels), np.float32)
         rows = beside.reshape(-1, 3 * channels)
@@ -59,11 +59,11 @@ class TrainedLayers:
 
 def _biased(name: str, x: Floats) -> Floats:
     rows = x.reshape(-1, x.shape[-2] * x.shape[-1])  # NumPy is slow along an axis as short as the channels
-    rows += np.tile(_weights()[f"{name}.bias"], x.shape[-2])
+    rows += np.tile(shipped_weights()[f"{name}.bias"], x.shape[-2])
     return x
 
 
 @cache
-def _weights() -> dict[str, Floats]:
+def shipped_weights() -> dict[str, Floats]:
     with np.load(WEIGHTS_FILE, allow_pickle=False) as stored:
         return {name: stored[name].astype(np.float32) for name in stored.files}

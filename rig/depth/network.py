@@ -2,8 +2,8 @@
 
 Every depth passes through the same weights and meets the others only through its two neighbours and the
 strongest response, so one set of weights serves any bank. A first guess picks out a sharp picture; the
-outlines and colours in it then decide which cells share their evidence. The weights come from
-`rig.depth.training`.
+outlines and colours in it then decide which cells share their evidence, and a last stage completes the
+shapes. The weights come from `rig.depth.training`.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +18,8 @@ STRIDE = 8  # the cues' sides must be multiples of this
 FINE_WIDTH = 12
 COARSE_WIDTHS = (24, 40, 48)
 OUTLINE_WIDTHS = (20, 32, 40)
+SHAPE_WIDTHS = (16, 32, 56, 72)
+RANKS = np.linspace(-1, 1, 12, dtype=np.float32)  # from a bank's nearest depth to its farthest
 KIN_BLOCK, KIN_REACH = 24, 7.0
 LONGEST_REACH = 100.0
 
@@ -76,7 +78,8 @@ def forward(layers: Layers, measures: Tensor, colours: Tensor, traits: Tensor, c
     fine = _pool_finely(layers, layers.dense("fine", own, FINE_WIDTH), coarse, outlines, picture)
     scores = layers.dense("scores", fine, 2) + layers.dense("rectified_scores", layers.rectify(fine), 2)
     misfit = (layers.given(layers.softmax(scores[..., 0], 0)) * scores[..., 1]).sum(0)
-    return Scores(guess[..., 0], scores[..., 0], misfit + layers.dense("misfit", outlines, 1)[0, ..., 0])
+    misfit = misfit + layers.dense("misfit", outlines, 1)[0, ..., 0]
+    return Scores(guess[..., 0], *_complete(layers, scores[..., 0], misfit, outlines, sights, traits[:, -2]))
 
 
 def _embed(layers: Layers, measures: Tensor, traits: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
@@ -114,6 +117,28 @@ def _pool_finely(layers: Layers, x: Tensor, coarse: Tensor, outlines: Tensor, pi
     x += dense("fine_kin", _mean_of_kin(layers, "fine_kin", settled, outlines, 25 * picture, 4), width)
     sent = dense("edge.sent", x, 3) + dense("edge.rectified", layers.rectify(x), 3)
     return x + _mean_within_outlines(layers, "edge", sent, outlines, width)
+
+
+def _complete(
+    layers: Layers, scores: Tensor, misfit: Tensor, outlines: Tensor, sights: Tensor, ranks: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Amend the scores and the misfit from the whole depth map, where surfaces and objects can be seen."""
+    xp = layers.xp
+    nearness = layers.rectify(1 - abs(ranks[:, None] - xp.asarray(RANKS)) / float(RANKS[1] - RANKS[0]))
+    odds = xp.moveaxis(layers.softmax(scores, 0), 0, -1)[None]
+    tempered = xp.moveaxis(layers.softmax(scores / 3, 0), 0, -1)[None]
+    rank = odds @ ranks[:, None]
+    doubts = [
+        (odds * odds).sum(-1)[..., None],
+        odds @ ranks[:, None] ** 2 - rank**2,
+        misfit[None, ..., None] / 4,
+    ]
+    seen = [2 * odds @ nearness, 4 * tempered @ nearness, rank, *doubts, outlines, sights]
+    seen += _steps(layers, xp.concatenate([0.3 * rank, sights[..., :3]], -1))
+    shapes = layers.rectify(_u_net(layers, "shapes", xp.concatenate(seen, -1), SHAPE_WIDTHS))
+    amends = layers.dense("amends", shapes, len(RANKS) + 2)[0]
+    scores = scores * (1 + xp.tanh(amends[..., 0])) + 3 * xp.moveaxis(amends[..., 2:] @ nearness.T, -1, 0)
+    return scores, misfit + amends[..., 1]
 
 
 def _local(layers: Layers, name: str, x: Tensor) -> Tensor:

@@ -229,16 +229,36 @@ def bench_layered_quality():
     table(header, rows)
 
 
+def bench_other_codes_quality():
+    """Mean errors in cm through other random codes than the usual one."""
+    rows = []
+    for seed, symmetric in [(2, True), (3, True), (4, False), (5, True), (6, False)]:
+        bank, layered = scenes.thesis_bank(scenes.random_code(seed, symmetric)), []
+        for name in cases.LAYERED:
+            sharp, depth_m = cases.layered(real_data(), name)
+            levels = scenes.nearest_level(depth_m, bank)
+            result = estimate_depth([scenes.shoot(scenes.blur_layers(sharp, levels, bank.kernels))], [bank])
+            layered.append(100 * np.abs(result.depth_m - bank.depths_m[levels]).mean())
+        planar = [
+            10 * np.abs(_best_levels([scenes.shoot(case.blurred)], [bank]) - case.level).mean()
+            for case in cases.planar(real_data(), bank, cases.WELL_TEXTURED)
+        ]
+        rows.append([seed, np.mean(planar), *layered, np.mean(layered)])
+    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
+    table(["Code", "Well-textured planes", *cases.LAYERED, "Layered mean"], rows)
+
+
 def bench_out_of_range_quality():
     """The share of a plane given a wrong depth as known, when its blur is wider than any in the bank."""
-    rows = []
+    rows, ratios = [], (1.2, 1.5, 2, 2.5, 3, 3.5, 4, 5, 7, 10)
     for photo in cases.PHOTOS:
-        sharp, shares = cases.read(real_data() / "photos" / f"{photo}.png")[100:420, 200:520], []
-        for width_px in (28, 35, 46, 58, 69):
-            picture = scenes.shoot(scenes.blur(sharp, scenes.code_kernel(scenes.random_code(), width_px, 71)))
+        sharp, shares = cases.read(real_data() / "photos" / f"{photo}.png")[:, 128:640], []
+        for ratio in ratios:
+            kernel = scenes.code_kernel(scenes.random_code(), 23 * ratio, int(23 * ratio) // 2 * 2 + 3)
+            picture = scenes.shoot(scenes.blur(sharp, kernel))
             shares.append(f"{estimate_depth([picture], [BANK]).known.mean():.0%}")
         rows.append([photo, *shares])
-    table(["Photograph", "1.2 times the widest", "1.5", "2", "2.5", "3"], rows)
+    table(["Photograph", *(f"{ratio} x widest" for ratio in ratios)], rows)
 
 
 def bench_pair_quality():

@@ -133,6 +133,13 @@ def test_a_scene_beyond_the_range_is_unknown(width_px):
     assert estimate_depth([scenes.shoot(blurred)], [BANK]).known.mean() < 0.1
 
 
+@pytest.mark.parametrize(("depths", "width_px"), [(6, 60), (6, 105), (4, 45), (4, 90)])
+def test_a_blur_many_times_the_widest_is_unknown(depths, width_px):
+    bank = scenes.thesis_bank(depths_m=BANK.depths_m[:depths])
+    blurred = scenes.blur(scenes.leaves((384, 384)), scenes.code_kernel(scenes.random_code(), width_px, 107))
+    assert estimate_depth([scenes.shoot(blurred)], [bank]).known.mean() < 0.05
+
+
 @pytest.mark.parametrize(("value", "clipped"), [(0, False), (0.3, False), (1, True)])
 def test_an_empty_picture_gives_finite_results_and_no_depth(value, clipped):
     picture = Picture(np.full((40, 40, 3), value, np.float32), np.full((40, 40, 3), clipped))

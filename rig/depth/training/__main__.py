@@ -6,12 +6,12 @@ import numpy as np
 import typer
 
 from rig import atomic
-from rig.depth.layers import WEIGHTS_FILE
+from rig.depth.layers import WEIGHTS_FILE, shipped_weights
 from rig.depth.training.examples import FIELDS, random_example
 
 
-def main(folder: Path, scenes: int = 1100, steps: int = 19_000) -> None:
-    """Keep the examples in FOLDER (15 MB each), then fit the network to them."""
+def main(folder: Path, scenes: int = 1400, minutes: float = 90, afresh: bool = False) -> None:
+    """Keep the examples in FOLDER (15 MB each), then fit the weights further, or afresh, to them."""
     examples = []
     for seed in range(scenes):
         paths = {name: folder / f"{seed}-{name}.npy" for name in FIELDS}
@@ -22,8 +22,9 @@ def main(folder: Path, scenes: int = 1100, steps: int = 19_000) -> None:
         examples.append(paths)
     from rig.depth.training.fit import fit
 
+    weights = fit(examples, {} if afresh else shipped_weights(), minutes)
     with atomic.replacing(WEIGHTS_FILE) as scratch:
-        np.savez(scratch, allow_pickle=False, **fit(examples, steps))
+        np.savez(scratch, allow_pickle=False, **weights)
 
 
 if __name__ == "__main__":

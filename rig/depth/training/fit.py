@@ -1,6 +1,8 @@
-"""Fits the depth network to examples, on one processor core."""
+"""Fits the depth network to examples."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +13,39 @@ from rig.arrays import Floats
 from rig.depth.cues import MEASURES, PRIORS
 from rig.depth.network import LONGEST_REACH, Tensor, forward
 from rig.depth.training.examples import FIELDS
+from rig.errors import RigError
+from rig.restore.tiles import WORKERS
 
 Example = dict[str, Any]
 
 # Small crops bring variety, and a large one now and then teaches how far evidence may travel.
-CROPS_BY_STEP = (*[(48, 48, 48)] * 4, (88,))
-QUIET_AT_FIRST = ("strongest", "nearer", "farther", "scores", "guess", "misfit", "outlines", "say", "total")
-MATRIX_RATE, BIAS_RATE = 0.005, 0.002
+CROPS_BY_STEP = ((48, 48, 64), (64, 64), (48, 48, 64), (96,))
+QUIET_AT_FIRST = (
+    "strongest",
+    "nearer",
+    "farther",
+    "scores",
+    "guess",
+    "misfit",
+    "outlines",
+    "say",
+    "total",
+    "amends",
+)
+MATRIX_RATE, BIAS_RATE = 0.003, 0.001
 
 
 class LearningLayers:
     """The network's layers in PyTorch. Each makes its weights when it is first called."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: Mapping[str, Floats]) -> None:
         import torch
 
-        self.xp, self.weights = torch, dict[str, Tensor]()
+        self.xp = torch
+        self.weights = {name: torch.tensor(each).float().requires_grad_() for name, each in start.items()}
+
+    def stored(self) -> dict[str, Floats]:
+        return {name: each.detach().numpy().astype(np.float16) for name, each in self.weights.items()}
 
     def _parameters(self, name: str, inputs: int, outputs: int) -> tuple[Tensor, Tensor]:
         if name not in self.weights:
@@ -70,49 +89,65 @@ class LearningLayers:
         return (sums / 2).unflatten(2, (len(x), -1)).permute(2, 0, 1, 3)
 
 
-def fit(examples: Sequence[dict[str, Path]], steps: int) -> dict[str, Floats]:
-    """Return the weights. Matrices take orthogonalised momentum steps (Muon), and the rest Adam's."""
+def fit(
+    examples: Sequence[dict[str, Path]], start: Mapping[str, Floats], minutes: float
+) -> dict[str, Floats]:
+    """Return weights fitted from those in `start`; any that it lacks begin at random.
+
+    A process on each core steps the same weights in shared memory, without locks.
+    """
     import torch
 
+    torch.set_num_threads(1)
     torch.manual_seed(0)
-    rng, layers = np.random.default_rng(0), LearningLayers()
+    layers = LearningLayers(start)
+    _loss(layers, _random_view(np.random.default_rng(0), _opened(examples[0]), 48))  # makes the weights
+    for each in layers.weights.values():
+        each.share_memory_()
+    fork = torch.multiprocessing.get_context("fork")
+    workers = [fork.Process(target=_learn, args=(layers, examples, minutes, seed)) for seed in range(WORKERS)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if any(worker.exitcode for worker in workers):
+        raise RigError("Training stopped early, so the weights are left as they were.")
+    return layers.stored()
 
-    def loss_on(index: int, side: int) -> Tensor:
-        example = {name: np.load(path, mmap_mode="r") for name, path in examples[index].items()}
-        return _loss(layers, _random_view(rng, example, side))
 
-    loss_on(0, 48)  # makes the weights
-    matrices = {
-        each: torch.zeros_like(each)
-        for each in layers.weights.values()
-        if each.ndim == 2 and min(each.shape) > 3
-    }
-    adam = torch.optim.Adam(
-        [each for each in layers.weights.values() if each not in matrices], betas=(0.9, 0.99), fused=True
-    )
-    losses = []
-    for step in range(steps):
-        sides = CROPS_BY_STEP[step % len(CROPS_BY_STEP)]
+def _learn(layers: LearningLayers, examples: Sequence[dict[str, Path]], minutes: float, seed: int) -> None:
+    """Matrices take orthogonalised momentum steps (Muon), and the rest Adam's."""
+    torch, rng, weights = layers.xp, np.random.default_rng(seed), list(layers.weights.values())
+    torch.set_flush_denormal(True)
+    matrices = {each: torch.zeros_like(each) for each in weights if each.ndim == 2 and min(each.shape) > 3}
+    adam = torch.optim.Adam([each for each in weights if each not in matrices], betas=(0.9, 0.99), fused=True)
+    losses, end = [], time.monotonic() + 60 * minutes
+    for step, sides in enumerate(cycle(CROPS_BY_STEP), 1):
+        left = (end - time.monotonic()) / (60 * minutes)
+        if left <= 0:
+            return
         for side, index in zip(sides, rng.integers(len(examples), size=len(sides)), strict=True):
-            loss = loss_on(index, side)
+            loss = _loss(layers, _random_view(rng, _opened(examples[index]), side))
             (loss * side / 48).backward()
             losses.append(loss.item())
-        pace = min((step + 1) / 50, 1, 1.4 * (1 - step / steps) + 0.01)
-        torch.nn.utils.clip_grad_norm_(layers.weights.values(), 10, foreach=True)
+        pace = min(step / 50, 1, 1.1 * left + 0.005)
+        torch.nn.utils.clip_grad_norm_(weights, 10, foreach=True)
         adam.param_groups[0]["lr"] = BIAS_RATE * pace
         adam.step()
         adam.zero_grad()
         with torch.no_grad():
             for matrix, momentum in matrices.items():
                 momentum.lerp_(matrix.grad, 0.07)
-                matrix -= (
-                    MATRIX_RATE * pace * (_orthogonalised(matrix.grad.lerp(momentum, 0.93)) + 0.03 * matrix)
-                )
+                direction = _orthogonalised(matrix.grad.lerp(momentum, 0.93))
+                matrix -= MATRIX_RATE * pace * (direction + 0.03 * matrix)
                 matrix.grad = None
-        if step % 200 == 199:
-            print(f"step {step + 1}: loss {np.mean(losses):.3f}", flush=True)
+        if step % 500 == 0:
+            print(f"{1 - left:.0%} done, step {step}: loss {np.mean(losses):.3f}", flush=True)
             losses.clear()
-    return {name: each.detach().numpy().astype(np.float16) for name, each in layers.weights.items()}
+
+
+def _opened(paths: dict[str, Path]) -> Example:
+    return {name: np.load(path, mmap_mode="r") for name, path in paths.items()}
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

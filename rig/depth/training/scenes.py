@@ -10,7 +10,8 @@ from skimage import data
 from rig.arrays import Flags, Floats
 
 COLOUR_PHOTOS = ("astronaut", "chelsea", "coffee", "immunohistochemistry")
-POSTER_SHARE, PLAIN_SHARE, SPECKLE_SHARE = 0.08, 0.55, 0.1
+POSTER_SHARE, PLAIN_SHARE, SPECKLE_SHARE, ALIKE_SHARE = 0.06, 0.55, 0.1, 0.3
+PATTERN_SHARE = 0.2  # alike for walls and objects, or a pattern would come to mean distance
 GREY_PHOTOS = ("camera", "brick", "grass", "gravel", "coins", "page", "text")
 
 
@@ -25,6 +26,8 @@ def random_scene(rng: Generator, side: int) -> tuple[Floats, Floats]:
         image, depth = _texture(rng, side, photo_share=0.9), np.full((side, side), rng.random())
     else:
         image, depth = _still_life(rng, side, int(rng.integers(1, 4) if kind < 0.35 else rng.integers(5, 22)))
+    if rng.random() < 0.55:  # real colours are duller than random ones
+        image = image + np.float32(rng.uniform(0.2, 0.65)) * (image.mean(-1, keepdims=True) - image)
     tone = rng.random()
     if tone < 0.3:
         image = np.clip(image, 0, None) ** rng.uniform(1.5, 2.3)
@@ -51,8 +54,15 @@ def _still_life(rng: Generator, side: int, count: int) -> tuple[Floats, Floats]:
     if rng.random() < PLAIN_SHARE:  # real things are mostly of one colour
         materials[1:] = [_plain(rng, each) if rng.random() < 0.85 else each for each in materials[1:]]
         materials[0] = _plain(rng, materials[0], 1.5) if rng.random() < 0.5 else materials[0]
+    if rng.random() < ALIKE_SHARE:
+        tints = np.float32([cv2.mean(each)[:3] for each in materials]) + np.float32(0.02)
+        gains = (tints[0] / tints) ** np.float32(rng.uniform(0.4, 0.85))
+        materials = [each * gain for each, gain in zip(materials, gains, strict=True)]
+    shadow_px, shadow_share = rng.normal(0, log_uniform(rng, 5, 45), 2), rng.choice([0, 0.3, 1, 1])
+    softness_px, darkness = 1 + np.hypot(*shadow_px) * rng.uniform(0.05, 0.35), rng.uniform(0.08, 0.45)
     distance = rng.uniform(0.7, 1.05) if rng.random() < 0.55 else rng.uniform(0.2, 1)
     image, depth = materials[0].copy(), _surface(rng, side, distance)
+    shade: Floats = np.zeros((side, side), np.float32)
     if rng.random() < 0.45:
         floor = distance + rng.uniform(1, 6) * (_ramp(rng, side) + rng.uniform(0, 0.4))
         if rng.random() < 0.6:
@@ -70,16 +80,13 @@ def _still_life(rng: Generator, side: int, count: int) -> tuple[Floats, Floats]:
             lit = np.roll(bulge, rng.integers(-8, 9, 2), (0, 1))[..., None]
             light = light * (1 + np.float32(rng.uniform(-0.1, 0.6)) * (lit - 0.7))
         front = (outline & (surface < depth)).astype(np.float32)
-        if rng.random() < 0.3:
-            shadow = cv2.GaussianBlur(front, (0, 0), log_uniform(rng, 1, 6))
-            image *= (
-                1
-                - np.float32(rng.uniform(0, 0.4))
-                * np.roll(shadow, rng.integers(-12, 13, 2), (0, 1))[..., None]
-            )
+        if rng.random() < shadow_share:
+            shadow = cv2.warpAffine(front, np.column_stack([np.eye(2), shadow_px]), front.shape)
+            shade = np.maximum(shade, np.float32(darkness) * cv2.GaussianBlur(shadow, (0, 0), softness_px))
+        shade *= 1 - front
         image += cv2.GaussianBlur(front, (3, 3), 0.45)[..., None] * (paint * light - image)
         depth = np.where(front, surface, depth)
-    return image, depth
+    return image * (1 - cv2.GaussianBlur(shade, (3, 3), 0.45)[..., None]), depth
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -135,7 +142,7 @@ def _texture(rng: Generator, side: int, photo_share: float = 0.7) -> Floats:
         return _speckle(rng, side)
     is_photo = rng.random() < photo_share
     image = _patch(rng, _photos()[rng.integers(len(_photos()))], side) if is_photo else _leaves(rng, side)
-    if rng.random() < 0.08:  # wallpaper, cloth or print
+    if rng.random() < PATTERN_SHARE:  # wallpaper, cloth or print
         rows, cols = (rng.integers(side - 60) + np.arange(side) % rng.integers(5, 60) for _ in range(2))
         image = image[rows][:, cols]
     if image.ndim == 2:
