@@ -87,13 +87,9 @@ class LayeredCamera:
             yield weight.reshape(-1, height, width)
 
     def _corners(self, needed: Flags) -> Integers:
-        starts = (
-            np.arange(0, side, 2 * step)
-            for side, step in zip(self._shape, (BLOCK_ROWS, BLOCK_COLS), strict=True)
-        )
-        rows, cols = np.logical_or.reduceat(
-            np.logical_or.reduceat(needed, next(starts)), next(starts), 1
-        ).nonzero()
+        block = 2 * BLOCK_ROWS, 2 * BLOCK_COLS
+        onwards = cv2.dilate(needed.view(np.uint8), np.ones(block, np.uint8), anchor=(0, 0))
+        rows, cols = onwards[:: block[0], :: block[1]].nonzero()
         return (rows * BLOCK_ROWS + self._border) * self._width + cols * BLOCK_COLS + self._border
 
     def _taps(self, kernels: Floats) -> tuple[Taps, Taps]:

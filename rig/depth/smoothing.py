@@ -15,8 +15,7 @@ from rig.restore.aggregate import Edges, steps_between_pixels, sum_within_edges
 from rig.restore.tiles import Tile, in_parallel, split
 
 WINDOW_CELLS = 14
-REACH_CELLS = 12
-REACH_PX = 3
+REACH_PX = 5
 EDGE_STEP = 0.025  # a step this large in the root of brightness lets 1/e of the evidence through
 
 
@@ -30,9 +29,8 @@ class Levels(NamedTuple):
 
 def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Progress = UNWATCHED) -> Levels:
     cells = evidence.misfit.shape
-    first = progress.part(0, 0.5)
-    odds = _agreed(evidence.odds, shots, first) if smoothing else _windowed(evidence.odds, first)
-    # Neighbours that agree only by smoothing prove nothing, so certainty rests on each cell's own evidence.
+    odds = evidence.odds if smoothing else _windowed(evidence.odds, progress.part(0, 0.3))
+    # Agreement with a window proves nothing, so certainty rests on each cell's own evidence.
     spread = _spread(evidence.odds, _median(odds))
     certainty = np.exp(-((spread / (0.12 * len(odds) + 0.1)) ** 2)) * (1 - evidence.misfit)
     fractions = np.empty(shots.shape, np.float32)
@@ -43,12 +41,11 @@ def pixel_levels(evidence: Evidence, shots: Shots, smoothing: bool, progress: Pr
         if smoothing:
             fine = sum_within_edges(fine, _edges(_guide(shots.crop(outer))), REACH_PX)
         level = _median(fine[:, *Tile(outer, inner).core])
-        # Agreement drives the odds to one level, so what lies between comes from the cells' own.
         offsets = _sub_steps(evidence.odds[:, *tile.outer.slices])[:, *tile.core]
         rows, cols = np.ix_(np.arange(inner.height) // CELL, np.arange(inner.width) // CELL)
         fractions[inner.slices] = level + offsets[level.astype(np.intp), rows, cols]
 
-    in_parallel(decide, split(cells, 64, 4), progress.part(0.5, 1), "Placing depth edges")
+    in_parallel(decide, split(cells, 64, 6), progress.part(0.3, 1), "Placing depth edges")
     return Levels(fractions, _per_pixel(spread, shots.shape), _per_pixel(certainty, shots.shape))
 
 
@@ -59,23 +56,6 @@ def _windowed(odds: Floats, progress: Progress) -> Floats:
         plane *= (cv2.GaussianBlur(plane * sureness, (0, 0), WINDOW_CELLS) + 1e-12) ** 1.5
     odds /= odds.sum(0)
     return odds
-
-
-def _agreed(odds: Floats, shots: Shots, progress: Progress) -> Floats:
-    """Let each cell hear from the neighbours on its side of any edge, the sure ones most."""
-    agreed = np.empty_like(odds)
-
-    def agree(tile: Tile) -> None:
-        own = odds[:, *tile.outer.slices]
-        guide = _guide(shots.crop(_in_pixels(tile.outer, shots.shape)))
-        edges = _edges(cv2.resize(guide, own.shape[:0:-1], interpolation=cv2.INTER_AREA))
-        heard = sum_within_edges(own / (0.3 + _spread(own, _median(own))), edges, REACH_CELLS)
-        belief = heard * np.sqrt(heard * (own + 0.002))
-        belief = belief / belief.sum(0) + 1e-9  # products of less would turn denormal, and slow
-        agreed[:, *tile.inner.slices] = belief[:, *tile.core]
-
-    in_parallel(agree, split(odds.shape[1:], 192, 3 * REACH_CELLS), progress, "Smoothing depth")
-    return agreed
 
 
 def _guide(shots: Shots) -> Floats:

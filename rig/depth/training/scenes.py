@@ -55,7 +55,7 @@ def _still_life(rng: Generator, side: int, count: int) -> tuple[Floats, Floats]:
         materials[1:] = [_plain(rng, each) if rng.random() < 0.85 else each for each in materials[1:]]
         materials[0] = _plain(rng, materials[0], 1.5) if rng.random() < 0.5 else materials[0]
     if rng.random() < ALIKE_SHARE:
-        tints = np.float32([cv2.mean(each)[:3] for each in materials]) + np.float32(0.02)
+        tints = np.array([cv2.mean(each)[:3] for each in materials], np.float32) + 0.02
         gains = (tints[0] / tints) ** np.float32(rng.uniform(0.4, 0.85))
         materials = [each * gain for each, gain in zip(materials, gains, strict=True)]
     shadow_px, shadow_share = rng.normal(0, log_uniform(rng, 5, 45), 2), rng.choice([0, 0.3, 1, 1])
