@@ -9,12 +9,13 @@ import numpy as np
 
 from rig import bayer
 from rig.arrays import Flags, Floats
+from rig.depth.confidence import measurable
 from rig.depth.cues import kernel_radius_px
 from rig.depth.fitting import Fitter
 from rig.depth.layered import with_surroundings
 from rig.depth.shots import Shots
 from rig.progress import UNWATCHED, Progress
-from rig.restore.operators import crop
+from rig.restore.operators import crop, fast_shape, kernel_spectrum
 from rig.restore.shrinkage import shrink
 from rig.restore.tiles import Tile, in_parallel, split
 
@@ -28,10 +29,12 @@ PULL = 0.08  # how firmly a fit stays with the denoised scene
 MODEL_ERROR = 0.002  # of white: what even a good kernel gets wrong
 # Demosaicking and JPEG add errors that do not show as white noise.
 DEVELOPED_PULL, DEVELOPED_ERROR = 0.25, 0.009
+BLANK_DOUBT = 4  # times their variance, where the only detail is that grain
 # For each pixel of error in the blur's radius: of white, and of the picture's slope.
 EDGE_ERROR, SLOPE_ERROR = 0.004, 1.0
 MISFIT_WEIGHT = 5
 SNAP = 0.25  # a level this near a calibrated one is taken for it, which saves a layer
+MOST_CANCELLED = 0.2
 
 
 def sharpen(
@@ -71,13 +74,15 @@ def _solve(shots: Shots, tile: Tile, levels: Floats, spread: Floats | float, pro
     levels, spread = (np.broadcast_to(each, shots.shape)[tile.outer.slices] for each in (levels, spread))
     shots = shots.crop(tile.outer)
     wide, border = with_surroundings(shots)
-    levels = np.where(np.abs(levels - np.rint(levels)) < SNAP, np.rint(levels), levels)
+    levels = _snapped(levels, shots.kernels)
     widths = [(border, border + side % 2) for side in shots.shape]
     levels, spread = (np.pad(each, widths, "edge") for each in (levels, spread))
     fitter, scene = Fitter(wide, levels, progress), wide.demosaicked().mean(0)
     pull, error = (PULL, MODEL_ERROR) if shots.pattern else (DEVELOPED_PULL, DEVELOPED_ERROR)
     noise = float(np.hypot(shots.noise, error))
     doubt = noise**2 + _depth_error(shots, scene, levels, spread)
+    if not shots.pattern:
+        doubt += np.float32(BLANK_DOUBT * noise**2) * np.pad(1 - measurable(shots), widths, "edge")
     misfit, last = np.zeros_like(doubt), LAST_DENOISING * noise
     sizes = kernel_radius_px(shots.kernels).mean((0, 1))
     chroma = MULTI_CHANNEL_DENOISING if sizes.min() < sizes.max() / 2 else CHROMA_DENOISING
@@ -88,6 +93,17 @@ def _solve(shots: Shots, tile: Tile, levels: Floats, spread: Floats | float, pro
         components = shrink(np.tensordot(fitter.basis.T, fitted, 1), denoising * strength**2, step=4)
         scene = np.tensordot(fitter.basis, components, 1)
     return crop(scene, shots.shape, border)[:, *tile.core]
+
+
+def _snapped(levels: Floats, kernels: Floats) -> Floats:
+    """Unlike neighbours in a bank are never blended: they cancel at some frequency, which would ring."""
+    spectra = kernel_spectrum(kernels, fast_shape((2 * kernels.shape[-1],) * 2))
+    cancelled = (np.abs(spectra[1:]) + np.abs(spectra[:-1]) - np.abs(spectra[1:] + spectra[:-1])) / 2
+    reach = np.where(cancelled.max((1, 2, 3, 4)) > MOST_CANCELLED, 1, SNAP)
+    nearest = np.rint(levels)
+    return np.where(
+        np.abs(levels - nearest) < reach.take(levels.astype(np.intp), mode="clip"), nearest, levels
+    )
 
 
 def _depth_error(shots: Shots, blurred: Floats, levels: Floats, spread: Floats) -> Floats:

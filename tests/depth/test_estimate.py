@@ -5,6 +5,8 @@ import pytest
 
 from rig.depth.bank import PsfBank
 from rig.depth.estimate import estimate_depth
+from rig.depth.sharpen import sharpen
+from rig.depth.shots import gather_shots
 from rig.errors import Cancelled, RigError
 from rig.picture import Picture, Region
 from rig.progress import Progress
@@ -140,6 +142,16 @@ def test_a_blur_many_times_the_widest_is_unknown(depths, width_px):
     assert estimate_depth([scenes.shoot(blurred)], [bank]).known.mean() < 0.05
 
 
+def test_a_depth_between_two_unlike_kernels_does_not_ring():
+    kernels = np.zeros((2, 9, 9))
+    kernels[0, 4, 3] = kernels[1, 4, 5] = 1  # their blend would pass nothing at a period of 4 px
+    shots = gather_shots([scenes.shoot(scenes.blur(SHARP, kernels[0]))], [PsfBank(kernels, [2.0, 2.5])])
+    at_level, between = (
+        shots.as_picture(sharpen(shots, np.full(shots.shape, at, np.float32))) for at in (0, 0.45)
+    )
+    assert psnr(between, SHARP) > psnr(at_level, SHARP) - 0.5
+
+
 @pytest.mark.parametrize(("value", "clipped"), [(0, False), (0.3, False), (1, True)])
 def test_an_empty_picture_gives_finite_results_and_no_depth(value, clipped):
     picture = Picture(np.full((40, 40, 3), value, np.float32), np.full((40, 40, 3), clipped))
@@ -182,6 +194,13 @@ def test_progress_rises_and_can_be_cancelled():
         estimate_depth([plane()], [BANK], progress=progress)
     assert len(fractions) > 3
     assert (np.diff(fractions) > -1e-9).all()
+
+
+def test_the_real_photographs_blank_wall_is_unknown_and_stays_smooth(real_data):
+    wall = cases.real_photograph(real_data).crop(Region(40, 1300, 400, 400))
+    result = estimate_depth([wall], [cases.real_bank(real_data)])
+    assert result.known.mean() < 0.01
+    assert np.abs(result.all_in_focus - wall.pixels).max() < 0.05
 
 
 def test_the_real_photograph_is_in_order(real_data):
