@@ -94,9 +94,7 @@ def _spread(odds: Floats, level: Floats) -> Floats:
 
 
 def _sub_steps(odds: Floats) -> Floats:
-    """Return how far the truth lies from each level, were it the nearest, by a parabola in log odds."""
-    odds = np.stack([cv2.GaussianBlur(plane, (0, 0), 2) for plane in odds])
-    logs, offsets = np.log(odds), np.empty_like(odds)
-    offsets[1:-1] = (logs[2:] - logs[:-2]) / (2 * np.maximum(2 * logs[1:-1] - logs[2:] - logs[:-2], 1))
-    offsets[0], offsets[-1] = odds[1] / odds[:2].sum(0), -odds[-2] / odds[-2:].sum(0)
-    return np.clip(offsets, -0.49, 0.49)
+    """Return how far the truth lies from each level, were it the nearest. Roots temper the network's odds."""
+    roots = np.pad(np.sqrt([cv2.GaussianBlur(plane, (0, 0), 2) for plane in odds]), [(1, 1), (0, 0), (0, 0)])
+    nearer, own, farther = roots[:-2], roots[1:-1], roots[2:]
+    return np.clip((farther - nearer) / (nearer + own + farther), -0.49, 0.49)
