@@ -22,6 +22,7 @@ _TILE_SIDE_PX = 512
 # From one level of the sweep to the next, the outermost view moves this far.
 _SWEEP_STEP_PX = 0.5
 _LEAST_SIDE_PX = 8
+_TRUSTED = 0.2
 
 
 class Disparity(NamedTuple):
@@ -101,10 +102,23 @@ def _survey(stack: ViewStack, reduction: int, progress: Progress) -> tuple[Float
     count = min(max(planes.shape[2:]) // 8, 48) + 1
     levels = np.arange(-count, count + 1, dtype=np.float32) / np.float32(stack.reach)
     edges = edge_strengths(stack.centre_picture(planes, np.zeros(planes.shape[2:], np.float32)))
-    rough = sweep(detail, stack.offsets, levels, edges, progress)
+
+    def matched(levels: Floats, progress: Progress) -> Disparity:
+        found = sweep(detail, stack.offsets, levels, edges, progress)
+        evidence = subpixel.gather_evidence(detail[:, 0].copy(), stack.offsets, found)
+        return Disparity(found, subpixel.confidence(found, evidence, stack.reach))
+
+    rough, trust = matched(levels, progress.part(0, 0.8))
+    slight = levels[abs(levels) <= levels[-1] / 3]
+    distant = abs(rough) > slight[-1]
+    if (trust[distant] > _TRUSTED).any():
+        # A repeating pattern also matches a whole period away, so a slight shift that fits is preferred.
+        nearby = matched(slight, progress.part(0.8, 1))
+        repeats = distant & (trust < 2 * nearby.confidence + _TRUSTED)
+        if repeats.sum() > 0.9 * distant.sum():
+            rough, trust = nearby
     stack.level(planes, reduction, rough)
-    evidence = subpixel.gather_evidence(detail[:, 0].copy(), stack.offsets, rough)
-    trusted = rough[subpixel.confidence(rough, evidence, stack.reach) > 0.2]
+    trusted = rough[trust > _TRUSTED]
     far, near = np.percentile(trusted if trusted.size else 0, [0.05, 99.95]).tolist()
     margin = 1 / stack.reach + 0.05 * (near - far)
     return rough, (far - margin) * reduction, (near + margin) * reduction

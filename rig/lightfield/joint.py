@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from rig.arrays import Flags, Floats, Integers
+from rig.errors import RigError
 from rig.lightfield.borders import Filler, painted_over
 from rig.lightfield.cell_blur import CellBlur, CellOptics
 from rig.lightfield.demultiplex import Demultiplexer, valid_pixels
@@ -16,6 +17,7 @@ from rig.lightfield.depth_blur import depth_correction, typical_kernel
 from rig.lightfield.spectra import measure_spectra, mix, natural, sampled, transfer
 from rig.lightfield.uniform_blur import Correction, UniformBlur
 from rig.lightfield.viewpoints import disparity_in_view, view_offsets
+from rig.limits import MAX_BLIND_KERNEL_SIDE
 from rig.picture import Region
 from rig.progress import Progress
 from rig.restore import operators
@@ -53,6 +55,11 @@ class Restorer:
         self._shifts = -self._ladder[:, None, None] * self._offsets
         self._optics = blur if isinstance(blur, CellOptics) else None
         if isinstance(blur, CellOptics):
+            if (widest_px := blur.defocus(self._ladder).shape[1]) > 2 * MAX_BLIND_KERNEL_SIDE:
+                raise RigError(
+                    f"The blur is up to {widest_px} px wide, too much to undo by depth. "
+                    "Pass --blur uniform or --no-deblur, or crop out what is far from focus."
+                )
             kernel = typical_kernel(blur, self._ladder, self._levels(sparse))
         else:
             kernel = _trimmed(blur)

@@ -24,10 +24,11 @@ class UniformBlur:
 
     def __init__(self, spectra: Spectra, kernel: Floats) -> None:
         self._spectra = spectra
-        self._response = lru_cache(8)(lambda shape: transfer(kernel, shape))
+        # No cache refers to self: a cycle would keep each tile's filters until the next collection.
+        self._response = response = lru_cache(8)(lambda shape: transfer(kernel, shape))
         self._wiener = lru_cache(16)(
             lambda shape, residual: spectra.mosaic_wiener(
-                self._response(shape), natural(spectra.pattern, shape, residual)
+                response(shape), natural(spectra.pattern, shape, residual)
             )
         )
 

@@ -142,3 +142,13 @@ def test_a_benchmark_scene(real_data):
     folder = real_data / "lightfield" / "hci_antinous"
     found = estimate_disparity(experiment.read_views(folder))
     assert bad_pixels(found.pixels, np.load(folder / "gt_disparity.npy")) < 10
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_repeating_pattern_is_not_matched_a_period_away(shift):
+    rng = np.random.default_rng(0)
+    scene = np.tile(rng.random((7, 7, 3)).repeat(2, 0).repeat(2, 1), (10, 10, 1))
+    steps = shift * np.array([1, 0, -1])
+    views = np.array([[np.roll(scene, (down, right), (0, 1)) for right in steps] for down in steps])
+    found = estimate_disparity(np.float32(rng.normal(views, 0.003)))
+    assert np.percentile(abs(found.pixels - shift), 99) < 0.2
