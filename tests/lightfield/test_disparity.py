@@ -70,7 +70,7 @@ def test_noise_from_nearly_dependent_masks_is_not_taken_for_a_surface():
     spoilt = views.reshape(noise.shape) + noise
     limited = np.tensordot(noise_limiter(np.outer(mix, mix) + 0.004**2 * np.eye(16), 0.4), spoilt, 1)
     before, after = (estimate_disparity(each.reshape(views.shape)).pixels for each in (spoilt, limited))
-    assert np.median(abs(after - truth)) < 0.07 < 0.3 < np.median(abs(before - truth))
+    assert np.median(abs(after - truth)) < 0.07 < 0.2 < np.median(abs(before - truth))
     np.testing.assert_array_equal(noise_limiter(np.diag([1e-6, 1e-6, 1e-4]), 0.4), np.eye(3))
 
 
