@@ -5,6 +5,7 @@ import pytest
 from scipy import signal
 
 from rig import bayer
+from rig.errors import RigError
 from rig.lightfield.cell_blur import CellBlur, CellOptics
 from rig.lightfield.demultiplex import Demultiplexer
 from rig.lightfield.frame_noise import estimate_frame_noise
@@ -93,3 +94,8 @@ def test_cell_blur_matches_its_adjoint_and_convolves_at_one_depth():
     expected = signal.convolve2d(first[1], np.outer(down[8], across[8]), "same")
     flat = CellBlur(np.full((18, 22), 8), down, across).apply(first)
     np.testing.assert_allclose(flat[1, 5:-5, 5:-5], expected[5:-5, 5:-5], atol=1e-5)
+
+
+def test_a_blur_too_wide_to_undo_by_depth_is_refused():
+    with pytest.raises(RigError, match="--blur uniform"):
+        restorer(capture(sheets()), CellOptics(1, 1, 0.5), near=300)
