@@ -42,9 +42,10 @@ def sharpen(
 ) -> Floats:
     """Return the (channels, H, W) scene, given each pixel's fractional index into the bank and its error."""
     image = np.empty((shots.kernels.shape[2], *shots.shape), np.float32)
+    snaps = _snaps(shots.kernels)
 
     def solve(tile: Tile) -> None:
-        image[:, *tile.inner.slices] = _solve(shots, tile, levels, spread, progress)
+        image[:, *tile.inner.slices] = _solve(shots, tile, levels, spread, snaps, progress)
 
     in_parallel(solve, split(shots.shape, TILE_SIDE, reach_px(shots)), progress, "Sharpening")
     return image
@@ -52,10 +53,10 @@ def sharpen(
 
 def resharpen(shots: Shots, levels: Floats, picture: Floats, changed: Flags, progress: Progress) -> Floats:
     """Return a copy of the (H, W, 3) all-in-focus picture, solved again where the depth has changed."""
-    picture, reach = picture.copy(), reach_px(shots)
+    picture, reach, snaps = picture.copy(), reach_px(shots), _snaps(shots.kernels)
 
     def solve(tile: Tile) -> None:
-        fresh = shots.as_picture(_solve(shots, tile, levels, 0.0, progress))
+        fresh = shots.as_picture(_solve(shots, tile, levels, 0.0, snaps, progress))
         distance = cv2.distanceTransform((~changed[tile.outer.slices]).view(np.uint8), cv2.DIST_L2, 3)
         share = np.clip(2 - 2 * distance / reach, 0, 1)[tile.core][..., None]
         picture[tile.inner.slices] += share * (fresh - picture[tile.inner.slices])
@@ -70,11 +71,14 @@ def reach_px(shots: Shots) -> int:
     return 2 * int(1.2 * kernel_radius_px(shots.kernels).max() + 4)
 
 
-def _solve(shots: Shots, tile: Tile, levels: Floats, spread: Floats | float, progress: Progress) -> Floats:
+def _solve(
+    shots: Shots, tile: Tile, levels: Floats, spread: Floats | float, snaps: Floats, progress: Progress
+) -> Floats:
     levels, spread = (np.broadcast_to(each, shots.shape)[tile.outer.slices] for each in (levels, spread))
     shots = shots.crop(tile.outer)
     wide, border = with_surroundings(shots)
-    levels = _snapped(levels, shots.kernels)
+    nearest, snap = np.rint(levels), snaps.take(levels.astype(np.intp), mode="clip")
+    levels = np.where(np.abs(levels - nearest) < snap, nearest, levels)
     widths = [(border, border + side % 2) for side in shots.shape]
     levels, spread = (np.pad(each, widths, "edge") for each in (levels, spread))
     fitter, scene = Fitter(wide, levels, progress), wide.demosaicked().mean(0)
@@ -95,15 +99,14 @@ def _solve(shots: Shots, tile: Tile, levels: Floats, spread: Floats | float, pro
     return crop(scene, shots.shape, border)[:, *tile.core]
 
 
-def _snapped(levels: Floats, kernels: Floats) -> Floats:
-    """Unlike neighbours in a bank are never blended: they cancel at some frequency, which would ring."""
+def _snaps(kernels: Floats) -> Floats:
+    """Return, for each gap in the bank, how near a level must be to be taken for a calibrated one.
+
+    Unlike neighbours are never blended: they cancel at some frequency, which would ring.
+    """
     spectra = kernel_spectrum(kernels, fast_shape((2 * kernels.shape[-1],) * 2))
     cancelled = (np.abs(spectra[1:]) + np.abs(spectra[:-1]) - np.abs(spectra[1:] + spectra[:-1])) / 2
-    reach = np.where(cancelled.max((1, 2, 3, 4)) > MOST_CANCELLED, 1, SNAP)
-    nearest = np.rint(levels)
-    return np.where(
-        np.abs(levels - nearest) < reach.take(levels.astype(np.intp), mode="clip"), nearest, levels
-    )
+    return np.where(cancelled.max((1, 2, 3, 4)) > MOST_CANCELLED, 1, SNAP)
 
 
 def _depth_error(shots: Shots, blurred: Floats, levels: Floats, spread: Floats) -> Floats:
